@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: install demo test test-slow test-compose check
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/fedphm demo
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+test-slow: $(READY)
+	$(BIN)/pytest -m slow
+
+test-compose: $(READY)
+	$(BIN)/pytest -m compose
+
+check: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,23 @@
+"""Federated prognostics for fleets: what the server and the nodes share, and the Python API."""
+
+import os
+from typing import TYPE_CHECKING
+
+from fedphm.errors import ConfigError, DataError, FedphmError
+
+if TYPE_CHECKING:
+    from fedphm.task import Model
+
+__version__ = "0.1.0"
+__all__ = ["ConfigError", "DataError", "FedphmError", "__version__", "load_model"]
+
+# Flower reads these as it is imported, and every fedphm process passes through here first.
+os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
+os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
+
+
+def load_model(path: str | os.PathLike[str]) -> "Model":
+    """Open a `model.safetensors`, or the one in a run folder."""
+    from fedphm.model_file import read_model
+
+    return read_model(path)

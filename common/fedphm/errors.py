@@ -1,0 +1,46 @@
+"""The exception tree. Every message is written for the user: place, cause and remedy."""
+
+from enum import IntEnum
+
+
+class FedphmError(Exception):
+    """Something that the user can put right. The command prints it without a traceback."""
+
+
+class ConfigError(FedphmError):
+    """An option or a config file is wrong."""
+
+
+class DataError(FedphmError):
+    """A data, model or checkpoint file cannot be used."""
+
+
+class WrongKindError(DataError):
+    """The data is not this task's kind at all, as opposed to being a faulty file of that kind."""
+
+
+class FederationError(FedphmError):
+    """The run, or this node's part in it, cannot go on."""
+
+
+class Ground(IntEnum):
+    """Why a node declines a request. Sent as the Flower error code, above Flower's own."""
+
+    FAILED = 100
+    POLICY = 101
+    BAD_DATA = 102
+    CHANGED_DATA = 103
+    MISFIT = 104
+
+
+class RefusalError(FedphmError):
+    """A node declines a request.
+
+    Only `reason` is sent to the server, so it holds no reading, engine id or path.
+    `detail` stays in the node's own log.
+    """
+
+    def __init__(self, ground: Ground, reason: str, detail: str = "") -> None:
+        super().__init__(f"{reason}: {detail}" if detail else reason)
+        self.ground = ground
+        self.reason = reason

@@ -1,0 +1,1 @@
+"""Remaining useful life of engines, from their sensor histories."""

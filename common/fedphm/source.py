@@ -1,0 +1,45 @@
+"""Where data lies and how to read it: the part of a task's input that never leaves its machine."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from fedphm.documents import Document
+
+SIMULATED_MARKER = "SIMULATED.txt"
+
+
+class Share(Document):
+    """One node's part of a data set that all nodes can see, as in local runs and Compose."""
+
+    index: int = Field(ge=0)
+    of: int = Field(ge=1)
+
+    @model_validator(mode="after")
+    def _check_index(self) -> Self:
+        if self.index >= self.of:
+            raise ValueError(f"index counts from 0, so it must be below {self.of}")
+        return self
+
+
+class Source(Document):
+    path: Path
+    subset: str | None = None
+    """Which data set of a folder that holds several, such as FD004."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """The federation's name for a column, to this file's name for it."""
+    run_to_failure: bool | None = None
+    """Whether every history ends in a failure, for a file with no `failed` column."""
+    share: Share | None = None
+
+    @property
+    def simulated(self) -> bool:
+        folder = self.path if self.path.is_dir() else self.path.parent
+        return (folder / SIMULATED_MARKER).exists()
+
+
+def mark_simulated(folder: Path) -> None:
+    (folder / SIMULATED_MARKER).write_text(
+        "The data in this folder is simulated by fedphm. It supports no claim about accuracy.\n"
+    )
