@@ -1,0 +1,44 @@
+"""A node's one config file: the invitation, with the airline's data path and policy added."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from fedphm.documents import Document, read_toml, validate
+from fedphm.enrolment import NodeName, ServerAccess
+from fedphm.errors import ConfigError
+from fedphm.source import Source
+from fedphm_client.policy import Policy
+
+
+class NodeConfig(Document):
+    format: Literal[1] = 1
+    name: NodeName
+    folder: Path
+    """Holds the node's key, its ledger, and each run's model."""
+    server: ServerAccess | None = None
+    """Absent under stock Flower, which makes the connection itself."""
+    data: Source
+    policy: Policy = Field(default_factory=Policy)
+
+    def run_folder(self, run: str) -> Path:
+        return self.folder / "runs" / run
+
+
+def read_node_config(
+    path: Path, *, data: Path | None = None, folder: Path | None = None
+) -> NodeConfig:
+    """Paths in the file are relative to the file. `data` and `folder` override it."""
+    values = read_toml(path)
+
+    def located(value: Any) -> Any:
+        return path.parent / Path(value).expanduser() if isinstance(value, str) else value
+
+    table = values.get("data", {})
+    table = dict(table) if isinstance(table, dict) else {"path": table}
+    if not (data or "path" in table):
+        raise ConfigError(f'{path} names no data: add path = "…" under [data], or pass --data')
+    values["data"] = table | {"path": data or located(table["path"])}
+    values["folder"] = folder or located(values.get("folder", f"{path.stem}.node"))
+    return validate(NodeConfig, values, lambda key: f"{path}: {key}")

@@ -1,0 +1,46 @@
+"""A long-lived node: one process that runs only its own ClientApp, never code that it is sent."""
+
+from flwr.app import Context, RecordDict
+
+from fedphm.errors import DataError, FederationError, Ground, WrongKindError
+from fedphm.files import exclusive
+from fedphm.tasks import load_task, parse_config
+from fedphm_client.client_app import make_app
+from fedphm_client.config import NodeConfig
+from fedphm_client.connection import Connection
+from fedphm_client.worker import Worker
+
+
+def check_data(node: NodeConfig) -> None:
+    """Raise unless the data looks usable for one of the tasks that the policy allows."""
+    if not node.data.path.exists():
+        raise DataError(f"{node.data.path} does not exist; check the path under [data]")
+    complaints = []
+    for name in node.policy.tasks:
+        try:
+            return load_task(parse_config({"task": name})).inspect(node.data)
+        except WrongKindError as error:
+            complaints.append(f"for {name}: {error}" if len(node.policy.tasks) > 1 else str(error))
+    raise DataError("; ".join(complaints))
+
+
+def serve(worker: Worker, *, once: bool, wait: float) -> None:
+    """Take part in run after run, or with `once` until the node holds a model."""
+    node = worker.node
+    # A node that stays may suit the next run, but not with readings that fit no one else's.
+    final = set(Ground) - {Ground.FAILED} if once else {Ground.MISFIT}
+    node.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    app, context = make_app(lambda _: worker), Context(0, 0, {}, RecordDict(), {})
+    with exclusive(
+        node.folder / "node.lock", f"a node is running from {node.folder} already", wait=1
+    ):
+        connection = Connection(node, wait)
+        connection.open()
+        try:
+            while not (once and worker.finished):
+                reply = app(connection.receive(), context)
+                connection.send(reply)
+                if reply.has_error() and reply.error.code in final:
+                    raise FederationError(f"{node.name} left the run: {reply.error.reason}")
+        finally:
+            connection.close(take_leave=not (once and worker.finished))

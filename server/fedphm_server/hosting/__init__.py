@@ -1,0 +1,1 @@
+"""Hosting the ServerApp for nodes across a network: certificates, members and routes."""

@@ -1,0 +1,177 @@
+"""The coordinator's folder: `server.toml`, certificates, members, and who is online."""
+
+import ipaddress
+import json
+import re
+import ssl
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import AfterValidator, Field
+
+from fedphm.documents import Document, read_document, validate
+from fedphm.enrolment import check_name
+from fedphm.errors import ConfigError, FedphmError
+from fedphm.files import exclusive, write_whole
+from fedphm_server.hosting import certificates
+from fedphm_server.hosting.membership import Membership
+
+SERVER_FILE = "server.toml"
+DEFAULT_PORT = 9092
+
+
+def _check_host(host: str) -> str:
+    if not (_address(host) or re.fullmatch(r"[A-Za-z0-9_]([\w.-]{0,251}\w)?", host, re.ASCII)):
+        raise ValueError(f"{host!r} is not a host name or IP address; leave out scheme and port")
+    return host
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+class ServerFile(Document):
+    format: Literal[1] = 1
+    hosts: list[Annotated[str, AfterValidator(_check_host)]] = Field(min_length=1)
+    """What nodes may call the server. Invitations give the first."""
+    port: int = Field(DEFAULT_PORT, ge=1, le=65535)
+    bind: str
+    certificate: Path = Path(certificates.CERTIFICATE)
+    key: Path = Path(certificates.KEY)
+    ca: Path | None = None
+    """What nodes are told to trust. Without it they use their system's authorities."""
+    run: dict[str, Any] = Field(default_factory=dict)
+
+
+def _default_bind(hosts: Iterable[str]) -> str:
+    """Loopback if that is all that the hosts name, and otherwise every interface."""
+    addresses = [_address("127.0.0.1" if host == "localhost" else host) for host in hosts]
+    if len(set(addresses)) == 1 and addresses[0] and addresses[0].is_loopback:
+        return str(addresses[0])
+    return "::" if any(address and address.version == 6 for address in addresses) else "0.0.0.0"
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+    settings: ServerFile
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        if not (path / SERVER_FILE).is_file():
+            raise ConfigError(f"{path} has no {SERVER_FILE}; make one with `fedphm init`")
+        return cls(path, read_document(ServerFile, path / SERVER_FILE))
+
+    @classmethod
+    def create(cls, path: Path, hosts: list[str], **given: object) -> Self:
+        """Make certificates too, unless `given` names the operator's own."""
+        if any((path / name).exists() for name in (SERVER_FILE, certificates.CA_KEY)):
+            raise ConfigError(f"{path} is a coordinator's folder already")
+        values = {key: value for key, value in given.items() if value is not None}
+        if own := values.keys() & {"certificate", "key", "ca"}:
+            if not own >= {"certificate", "key"}:
+                raise ConfigError("your own certificate needs both --certificate and --key")
+        else:
+            values["ca"] = certificates.CA
+        values = {"hosts": hosts, "bind": _default_bind(hosts), **values}
+        home = cls(path, validate(ServerFile, values, lambda key: f"--{key.rstrip('s')}"))
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if own:
+            home.check_certificate()
+        else:
+            certificates.create_authority(path)
+            certificates.issue_certificate(path, hosts)
+        home._write_settings()
+        return home
+
+    def renew(self, hosts: list[str]) -> None:
+        if not (self.path / certificates.CA_KEY).exists():
+            raise ConfigError(f"{self.path} uses your own certificate; replace its files instead")
+        values = self.settings.model_dump() | {"hosts": hosts or self.settings.hosts}
+        renewed = Home(self.path, validate(ServerFile, values, lambda _: "--host"))
+        certificates.issue_certificate(self.path, renewed.settings.hosts)
+        if hosts:
+            renewed._write_settings()
+
+    @property
+    def certificate(self) -> Path:
+        return self.path / self.settings.certificate
+
+    @property
+    def key(self) -> Path:
+        return self.path / self.settings.key
+
+    def check_certificate(self) -> None:
+        try:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(self.certificate, self.key, password=b"")
+        except OSError as error:
+            raise ConfigError(
+                f"{self.certificate} and {self.key} are not a readable PEM certificate "
+                f"and its unencrypted key: {error.strerror}"
+            ) from error
+        if certificates.time_left(self.certificate) < timedelta(0):
+            raise ConfigError(f"{self.certificate} has expired; run `fedphm renew {self.path}`")
+
+    @cached_property
+    def membership(self) -> Membership:
+        return Membership(self.path)
+
+    def invite(
+        self,
+        name: str,
+        out: Path,
+        valid_for: timedelta,
+        *,
+        host: str | None = None,
+        data: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Write the one file that a node needs."""
+        host = host or self.settings.hosts[0]
+        try:
+            check_name(name)
+        except ValueError as error:
+            raise ConfigError(f"{name!r}: {error}") from None
+        if host not in self.settings.hosts:
+            raise ConfigError(f"--host {host} is not one of {', '.join(self.settings.hosts)}")
+        if out.exists() or not out.parent.is_dir():
+            raise ConfigError(f"{out} exists already, or its folder does not; choose another --out")
+        server = {"address": f"{f'[{host}]' if ':' in host else host}:{self.settings.port}"}
+        ca = {"ca": (self.path / self.settings.ca).read_text()} if self.settings.ca else {}
+        server |= {"token": self.membership.invite(name, valid_for), **ca}
+        text = tomli_w.dumps({"format": 1, "name": name, "server": server}, multiline_strings=True)
+        ending = tomli_w.dumps({"data": data}) if data else '[data]\n# path = "engines.csv"\n'
+        heading = f"# Give your data's path at the end, and run: fedphm node {name}.toml"
+        write_whole(out, f"{heading}\n{text}\n{ending}", private=True)
+
+    def serving(self) -> AbstractContextManager[None]:
+        return exclusive(self.path / "server.lock", f"a server is running from {self.path}", wait=1)
+
+    def note_online(self, names: Iterable[str]) -> None:
+        write_whole(self.path / "online.json", json.dumps(sorted(names)))
+
+    def states(self) -> dict[str, str]:
+        """Each member's state: invited, expired, enrolled, online or revoked."""
+        try:
+            with exclusive(self.path / "server.lock", ""):
+                online: list[str] = []
+        except FedphmError:
+            note = self.path / "online.json"
+            online = json.loads(note.read_text()) if note.exists() else []
+        return {
+            name: "online" if member.state == "enrolled" and name in online else member.state
+            for name, member in sorted(self.membership.current().members.items())
+        }
+
+    def _write_settings(self) -> None:
+        content = tomli_w.dumps(self.settings.model_dump(mode="json", exclude_none=True))
+        write_whole(self.path / SERVER_FILE, content)

@@ -1,0 +1,39 @@
+"""Running one job's ServerApp behind the gateway."""
+
+import logging
+import socket
+from datetime import timedelta
+
+from fedphm_server.coordinator import Job
+from fedphm_server.hosting.certificates import time_left
+from fedphm_server.hosting.flower import Link
+from fedphm_server.hosting.gateway import Gateway
+from fedphm_server.hosting.home import Home
+from fedphm_server.hosting.listener import serving
+from fedphm_server.server_app import make_app
+
+log = logging.getLogger(__name__)
+
+_KEEP_ALIVE = 120  # seconds; a reply after a short round then needs no new TLS handshake
+
+
+def host(job: Job, home: Home, sock: socket.socket) -> None:
+    home.check_certificate()
+    if (left := time_left(home.certificate)) < timedelta(days=30):
+        log.warning("%s expires in %d days; see `fedphm renew`", home.certificate, left.days)
+    home.membership.current()  # a damaged file is reported here, and not to the first node
+    link = Link()
+    gateway = Gateway(home, link, job.task.config.round_timeout)
+    with (
+        home.serving(),
+        serving(
+            gateway.app,
+            sock,
+            alongside=gateway.keep_current,
+            before_stop=gateway.release_polls,
+            ssl_certfile=home.certificate,
+            ssl_keyfile=home.key,
+            timeout_keep_alive=_KEEP_ALIVE,
+        ),
+    ):
+        make_app(lambda _: job)(link, link.context)

@@ -1,0 +1,113 @@
+"""Who may connect. The commands and a running server share one file, under a lock."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from fedphm.enrolment import Denial, DeniedError
+from fedphm.errors import ConfigError, DataError
+from fedphm.files import exclusive, write_whole
+
+
+class Member(BaseModel):
+    token_sha256: str
+    expires: datetime
+    public_key: str | None = None
+    revoked: bool = False
+
+    @property
+    def state(self) -> str:
+        if self.revoked:
+            return "revoked"
+        if self.public_key:
+            return "enrolled"
+        return "invited" if datetime.now(UTC) < self.expires else "expired"
+
+
+class Register(BaseModel):
+    format: Literal[1] = 1
+    members: dict[str, Member] = Field(default_factory=dict)
+    revoked_keys: set[str] = Field(default_factory=set)
+    """A key stays revoked even when its name is invited again."""
+
+
+def _sha256(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+class Membership:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "members.json"
+        self._cached: tuple[object, Register] = None, Register()
+
+    def current(self) -> Register:
+        """The same object until the file changes, so it is cheap to ask at every request."""
+        if self._path.exists():
+            stat = self._path.stat()
+            if (version := (stat.st_ino, stat.st_mtime_ns, stat.st_size)) != self._cached[0]:
+                self._cached = version, self._read()
+        return self._cached[1]
+
+    def invite(self, name: str, valid_for: timedelta) -> str:
+        """A new token, which replaces any that `name` has not used."""
+        token = secrets.token_urlsafe(32)
+        with self._editing() as register:
+            if name in register.members and register.members[name].state == "enrolled":
+                raise ConfigError(
+                    f"{name} is enrolled already; to replace its key, revoke it first"
+                )
+            expires = datetime.now(UTC) + valid_for
+            register.members[name] = Member(token_sha256=_sha256(token), expires=expires)
+        return token
+
+    def revoke(self, name: str) -> None:
+        with self._editing() as register:
+            if (member := register.members.get(name)) is None:
+                raise ConfigError(f"there is no node called {name}; `fedphm nodes` lists them")
+            member.revoked = True
+            if member.public_key:
+                register.revoked_keys.add(member.public_key)
+
+    def enrol(self, token: str, public_key: str) -> str:
+        """Bind the token's name to the key. A repeat is harmless, as after a lost answer."""
+        _admissible(self.current(), token, public_key)  # a bad token never takes the lock
+        with self._editing() as register:
+            name = _admissible(register, token, public_key)
+            register.members[name].public_key = public_key
+        return name
+
+    def _read(self) -> Register:
+        try:
+            return Register.model_validate_json(self._path.read_bytes())
+        except ValidationError as error:
+            raise DataError(f"{self._path} is damaged, or from a later release") from error
+
+    @contextmanager
+    def _editing(self) -> Iterator[Register]:
+        lock = self._path.with_suffix(".lock")
+        with exclusive(lock, f"another command is holding {lock}", wait=5):
+            register = self._read() if self._path.exists() else Register()
+            yield register
+            write_whole(self._path, register.model_dump_json(indent=2), private=True)
+
+
+def _admissible(register: Register, token: str, public_key: str) -> str:
+    members, digest = register.members, _sha256(token)
+    name = next((name for name in members if members[name].token_sha256 == digest), None)
+    if name is None:
+        raise DeniedError(Denial.UNKNOWN_TOKEN)
+    if members[name].revoked or public_key in register.revoked_keys:
+        raise DeniedError(Denial.REVOKED)
+    if members[name].public_key not in (None, public_key):
+        raise DeniedError(Denial.USED_TOKEN)
+    if members[name].state == "expired":
+        raise DeniedError(Denial.EXPIRED_TOKEN)
+    if any(members[other].public_key == public_key for other in members if other != name):
+        raise DeniedError(Denial.FORBIDDEN, "this key belongs to another node")
+    return name

@@ -1,0 +1,54 @@
+"""The round record, from which every view of a run is made, and the board that holds them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from fedphm.task import Figures, Task
+
+Stage = Literal["waiting", "preparing", "training", "closing", "finished", "failed"]
+
+
+class NodeRound(BaseModel):
+    """One node's part in a round. Secure aggregation hides all of it."""
+
+    seconds: float
+    rows: int
+    update_norm: float
+    update_bytes: int
+    clipped: bool = False
+    validation: Figures | None = None
+
+
+class RoundRecord(BaseModel):
+    """A line of `metrics.jsonl`. Every figure scores the weights that this round produced."""
+
+    round: int
+    seconds: float
+    participants: list[str]
+    left_out: dict[str, str]
+    test: Figures | None = None
+    validation: Figures | None = None
+    nodes: dict[str, NodeRound] = Field(default_factory=dict)
+    simulated: bool = False
+
+
+@dataclass
+class Board:
+    """The run as it stands. Fields are replaced whole, so other threads may read at any time."""
+
+    task: Task
+    stage: Stage = "waiting"
+    simulated: bool = False
+    records: tuple[RoundRecord, ...] = ()
+    online: tuple[str, ...] = ()
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Who missed the latest exchange, and why."""
+    on_record: list[Callable[[RoundRecord], None]] = field(default_factory=list)
+
+    def post(self, record: RoundRecord) -> None:
+        self.records = (*self.records, record)
+        for listener in self.on_record:
+            listener(record)

@@ -1,0 +1,90 @@
+"""A run's folder: what is in it, and the order of writes that makes it safe to resume."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fedphm.config import OPERATIONAL, RunConfig
+from fedphm.errors import ConfigError
+from fedphm.files import PARTIAL, append_line, exclusive, write_whole
+from fedphm.model_file import MODEL_FILE
+from fedphm_server.checkpoint import Checkpoint
+from fedphm_server.records import RoundRecord
+
+FORMAT = 1
+CHECKPOINT = "checkpoint.safetensors"
+METRICS = "metrics.jsonl"
+SUMMARY = "summary.json"
+_LOCK = ".lock"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def stored(self) -> Checkpoint | None:
+        file = self.path / CHECKPOINT
+        return Checkpoint.read(file) if file.exists() else None
+
+    def check_usable(self, *, resume: bool) -> None:
+        """Refuse a folder whose content a run would overwrite."""
+        if (self.path / CHECKPOINT).exists():
+            if not resume:
+                raise ConfigError(
+                    f"{self.path} holds a run already; choose another --out, or add --resume"
+                )
+        elif self.path.exists() and not self.path.is_dir():
+            raise ConfigError(f"{self.path} is a file; --out names a folder")
+        elif any(f.name != _LOCK and f.suffix != PARTIAL for f in self.path.glob("*")):
+            raise ConfigError(f"{self.path} is not empty and holds no run; choose another --out")
+
+    @contextmanager
+    def claimed(self, *, resume: bool) -> Iterator[None]:
+        self.check_usable(resume=resume)
+        self.path.mkdir(parents=True, exist_ok=True)
+        with exclusive(self.path / _LOCK, f"another server is using {self.path}"):
+            self.check_usable(resume=resume)
+            for leftover in self.path.glob(f".*{PARTIAL}"):
+                leftover.unlink()
+            yield
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        write_whole(self.path / CHECKPOINT, checkpoint.to_bytes())
+
+    def append(self, record: RoundRecord) -> None:
+        append_line(self.path / METRICS, record.model_dump_json())
+
+    def records(self) -> list[RoundRecord]:
+        """Every whole line of the metrics. A crash may have left part of another."""
+        file = self.path / METRICS
+        lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
+        return [RoundRecord.model_validate_json(line) for line in lines]
+
+    def rewind(self, checkpoint: Checkpoint) -> list[RoundRecord]:
+        """Drop the lines that the run will write again, and return the rest.
+
+        A round's line is written before the next round's checkpoint, so none can be missing.
+        """
+        kept = [record for record in self.records() if record.round < checkpoint.round]
+        write_whole(self.path / METRICS, "".join(f"{r.model_dump_json()}\n" for r in kept))
+        return kept
+
+    def finish(self, model: bytes, summary: Mapping[str, Any]) -> None:
+        write_whole(self.path / MODEL_FILE, model)
+        write_whole(self.path / SUMMARY, json.dumps({"format": FORMAT, **summary}, indent=2) + "\n")
+
+
+def check_same_run(stored: Checkpoint, config: RunConfig, test_fingerprint: str) -> None:
+    before, now = stored.config.model_dump(), config.model_dump()
+    changed = [
+        f"--{key.replace('_', '-')} was {before.get(key)} and is now {now[key]}"
+        for key in now
+        if key not in OPERATIONAL and before.get(key) != now[key]
+    ]
+    if changed:
+        raise ConfigError(f"cannot resume with other options: {'; '.join(changed)}")
+    if stored.test_fingerprint != test_fingerprint:
+        raise ConfigError("cannot resume: the test data is not what the run started with")

@@ -1,0 +1,52 @@
+"""The Flower ServerApp. `app` is the one that stock Flower loads."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from flwr.app import Context
+from flwr.serverapp import Grid, ServerApp
+
+from fedphm.documents import read_toml
+from fedphm.errors import FederationError
+from fedphm.logs import configure_logging
+from fedphm.source import Source
+from fedphm.tasks import load_task, parse_config
+from fedphm_server.console import showing_rounds
+from fedphm_server.coordinator import Coordinator, Job
+from fedphm_server.run_folder import CHECKPOINT, RunFolder
+
+
+def make_app(job_for: Callable[[Context], Job]) -> ServerApp:
+    server_app = ServerApp()
+
+    @server_app.main()
+    def main(grid: Grid, context: Context) -> None:
+        job = job_for(context)
+        try:
+            with job.folder.claimed(resume=job.resume), showing_rounds(job.board):
+                Coordinator(job, grid).run()
+        except FederationError as error:
+            if (job.folder.path / CHECKPOINT).exists():
+                raise FederationError(f"{error}. The run is saved, and --resume goes on") from error
+            raise
+        finally:
+            if job.board.stage != "finished":
+                job.board.stage = "failed"
+
+    return server_app
+
+
+def _job_from_run_config(context: Context) -> Job:
+    configure_logging()
+    given = context.run_config
+    options = read_toml(Path(str(given["options"]))) if given["options"] else {}
+    data = Source(path=Path(str(given["data"])), subset=str(given["subset"]) or None)
+    return Job(
+        load_task(parse_config(options, lambda key: f"{given['options']}: {key}")),
+        RunFolder(Path(str(given["out"]))),
+        resume=bool(given["resume"]),
+        data=data if given["data"] else None,
+    )
+
+
+app = make_app(_job_from_run_config)
