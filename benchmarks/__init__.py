@@ -1,0 +1,1 @@
+"""Benchmarks. Each module prints the Markdown tables of `docs/figures.md`."""

@@ -1,0 +1,3 @@
+from fedphm_cli.main import main
+
+main()

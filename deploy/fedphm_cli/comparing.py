@@ -1,0 +1,5 @@
+"""Commands that show what a node gains by joining."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for studies of the gear task."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,63 @@
+"""The command's entry point, and the one place where an error becomes a message and a status."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from fedphm import __version__
+from fedphm.errors import FedphmError
+from fedphm.logs import configure_logging
+from fedphm_cli import airline, comparing, data, gear, models, operator, reports, training
+
+log = logging.getLogger(__name__)
+
+app = typer.Typer(
+    help="Federated prognostics for fleets, on Flower.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (training, models, comparing, reports, gear, operator, airline):
+    app.add_typer(commands.app)
+app.add_typer(data.app, name="data")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"fedphm {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    configure_logging()
+
+
+def main() -> None:
+    # A stop request unwinds like Ctrl-C, so that node processes and locks are cleaned up.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    # Importing torch and Flower makes millions of lasting objects, which need no collecting.
+    gc.set_threshold(200_000, 10, 10)
+    try:
+        app(prog_name="fedphm")
+    except FedphmError as error:
+        log.error("%s", error)
+        sys.exit(1)
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        log.error("%s%s", place, error.strerror or error)
+        sys.exit(1)
+    finally:
+        gc.freeze()  # spares the interpreter's last collection, a third of a second

@@ -1,0 +1,5 @@
+"""The command that lays runs over each other."""
+
+import typer
+
+app = typer.Typer()
