@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fedphm_cli.options import (
+    Dashboard,
+    DashboardNames,
     MaybeData,
     Out,
     Resume,
@@ -117,14 +119,17 @@ def server(
     subset: Subset = None,
     test: Test = None,
     resume: Resume = False,
+    dashboard: Dashboard = None,
+    dashboard_names: DashboardNames = None,
 ) -> None:
     """Coordinate one run for nodes on other machines."""
     from fedphm_cli import jobs
+    from fedphm_server.dashboard.site import Site
     from fedphm_server.hosting.home import SERVER_FILE
     from fedphm_server.hosting.host import host
     from fedphm_server.hosting.listener import listen
 
-    home = _home(folder)
+    home, site = _home(folder), Site.parse(dashboard, dashboard_names)
     options = options.over(
         RunOptions.from_table(home.settings.run, f"{folder / SERVER_FILE} [run]")
     )
@@ -132,7 +137,12 @@ def server(
     defaults = {"wait": SERVER_WAIT} | ({"nodes": members} if members else {})
     config = jobs.resolve_config(options, out, resume, **defaults)
     job = jobs.make_job(
-        config, out, resume=resume, data=source(data, subset), test_data=source(test, subset)
+        config,
+        out,
+        resume=resume,
+        data=source(data, subset),
+        test_data=source(test, subset),
+        dashboard=site,
     )
     job.starting_point()
     with listen(home.settings.bind, home.settings.port) as sock:

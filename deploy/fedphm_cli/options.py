@@ -44,6 +44,22 @@ Out = Annotated[Path, typer.Option(help="The run folder to make.")]
 Resume = Annotated[
     bool, typer.Option("--resume", envvar="FEDPHM_RESUME", help="Go on with the run in --out.")
 ]
+Dashboard = Annotated[
+    str | None,
+    typer.Option(
+        envvar="FEDPHM_DASHBOARD",
+        metavar="HOST:PORT|off",
+        help="Where to serve the live page (default: 127.0.0.1:9093, or a free port).",
+    ),
+]
+DashboardNames = Annotated[
+    str | None,
+    typer.Option(
+        envvar="FEDPHM_DASHBOARD_NAMES",
+        metavar="NAME,...",
+        help="Further host names that the live page answers to.",
+    ),
+]
 Logs = Annotated[
     LogFormat,
     typer.Option(

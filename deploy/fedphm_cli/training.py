@@ -7,6 +7,8 @@ import typer
 
 from fedphm.source import Source
 from fedphm_cli.options import (
+    Dashboard,
+    DashboardNames,
     Data,
     MaybeData,
     Out,
@@ -34,16 +36,19 @@ def demo(
     subset: Subset = None,
     out: Annotated[Path | None, typer.Option(help="The run folder (default: under runs/).")] = None,
     resume: Resume = False,
+    dashboard: Dashboard = None,
+    dashboard_names: DashboardNames = None,
 ) -> None:
     """Train on NASA's FD004, or on simulated data where that cannot be had."""
     from fedphm_cli import jobs, local
+    from fedphm_server.dashboard.site import Site
 
+    site = Site.parse(dashboard, dashboard_names)
     out = out or jobs.new_run_folder(Path("runs"), "demo")
     config = jobs.resolve_config(options, out, resume)
     found = jobs.demo_source(config, source(data, subset))
-    local.run_locally(
-        jobs.make_job(config, out, resume=resume, data=found, shares_data=True), found
-    )
+    job = jobs.make_job(config, out, resume=resume, data=found, shares_data=True, dashboard=site)
+    local.run_locally(job, found)
 
 
 @app.command()
@@ -57,13 +62,23 @@ def run(
     run_to_failure: RunToFailure = None,
     resume: Resume = False,
     port: Port = 0,
+    dashboard: Dashboard = None,
+    dashboard_names: DashboardNames = None,
 ) -> None:
     """Train with one server and N node processes on this machine."""
     from fedphm_cli import jobs, local
+    from fedphm_server.dashboard.site import Site
 
+    site = Site.parse(dashboard, dashboard_names)
     config = jobs.resolve_config(options, out, resume)
     shared = Source(path=data, subset=subset, run_to_failure=run_to_failure)
     job = jobs.make_job(
-        config, out, resume=resume, data=shared, test_data=source(test, subset), shares_data=True
+        config,
+        out,
+        resume=resume,
+        data=shared,
+        test_data=source(test, subset),
+        shares_data=True,
+        dashboard=site,
     )
     local.run_locally(job, shared, port)

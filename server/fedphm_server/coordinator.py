@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib.metadata import version
 from typing import Any
@@ -19,6 +19,7 @@ from fedphm.sums import Arrays, Schema, nest, unnest
 from fedphm.task import Figures, Model, Task, TestSet, Vet
 from fedphm_server.aggregation import advance, combine, single_updates
 from fedphm_server.checkpoint import Checkpoint
+from fedphm_server.dashboard.site import Site
 from fedphm_server.exchange import Collected
 from fedphm_server.federation import Federation
 from fedphm_server.records import Board, NodeRound, RoundRecord
@@ -39,6 +40,8 @@ class Job:
     test_data: Source | None = None
     shares_data: bool = False
     """The nodes hold shares of one data set, so a run that starts without one is incomplete."""
+    dashboard: Site | None = field(default_factory=Site)
+    """Where `host` serves the live page. None turns it off."""
 
     @cached_property
     def test(self) -> TestSet | None:

@@ -5,6 +5,7 @@ import socket
 from datetime import timedelta
 
 from fedphm_server.coordinator import Job
+from fedphm_server.dashboard.live import showing_page
 from fedphm_server.hosting.certificates import time_left
 from fedphm_server.hosting.flower import Link
 from fedphm_server.hosting.gateway import Gateway
@@ -35,5 +36,6 @@ def host(job: Job, home: Home, sock: socket.socket) -> None:
             ssl_keyfile=home.key,
             timeout_keep_alive=_KEEP_ALIVE,
         ),
+        showing_page(job.dashboard, sock.getsockname()[1]),
     ):
         make_app(lambda _: job)(link, link.context)

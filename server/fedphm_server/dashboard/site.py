@@ -1,0 +1,63 @@
+"""Where the live page is served, and under which names it answers."""
+
+import ipaddress
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+from urllib.parse import urlsplit
+
+from fedphm.errors import ConfigError
+
+USUAL_PORT = 9093
+
+
+@dataclass(frozen=True)
+class Site:
+    host: str = "127.0.0.1"
+    port: int | None = None
+    """None is the usual port, or a free one if that is taken."""
+    names: tuple[str, ...] = ()
+    """What else a browser or Prometheus may call this machine."""
+
+    @classmethod
+    def parse(cls, address: str | None, names: str | None = None) -> Self | None:
+        """From `--dashboard` and `--dashboard-names`. None if the page is off."""
+        if address == "off":
+            return None
+        known = tuple(name.strip() for name in (names or "").split(",") if name.strip())
+        for name in known:
+            if _split(name) != (name.lower(), None):
+                raise ConfigError(f"--dashboard-names {name}: leave out scheme, port and path")
+        if not address:
+            return cls(names=known)
+        host, port = _split(address)
+        if not host or port is None:
+            raise ConfigError(
+                f"--dashboard {address}: give HOST:PORT, such as 127.0.0.1:{USUAL_PORT}, or off"
+            )
+        return cls(host, port, known)
+
+    def answers_to(self, header: str, others: Iterable[str] = ()) -> bool:
+        """Whether a request's Host header means this machine.
+
+        A foreign site can point its own name at this machine and so read the page through the
+        operator's browser. It cannot do that with an IP address, so any of those will do.
+        """
+        host, _ = _split(header)
+        with suppress(ValueError):
+            return bool(ipaddress.ip_address(host))
+        return host in {name.lower() for name in ("localhost", self.host, *self.names, *others)}
+
+    def url(self, port: int) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+
+
+def _split(address: str) -> tuple[str, int | None]:
+    """The host and port of HOST[:PORT], or no host if it is anything else."""
+    with suppress(ValueError):
+        parts = urlsplit(f"//{address}")
+        if parts.netloc == address and parts.username is None:
+            return parts.hostname or "", parts.port
+    return "", None
