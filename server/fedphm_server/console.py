@@ -17,7 +17,7 @@ def round_line(board: Board, record: RoundRecord) -> str:
     parts = [
         f"round {record.round:>{len(str(rounds))}}/{rounds}",
         f"nodes {replied}/{replied + len(record.left_out)}",
-        *(f"{label} {value:.{_decimals(value)}f}" for label, value in headline.items()),
+        *(f"{label} {figure_text(value)}" for label, value in headline.items()),
         f"{record.seconds:.2f} s",
     ]
     if record.left_out:
@@ -27,8 +27,11 @@ def round_line(board: Board, record: RoundRecord) -> str:
     return "  ".join(parts)
 
 
-def _decimals(value: float) -> int:
-    return 3 if abs(value) < 1 else 2 if abs(value) < 100 else 0
+def figure_text(value: float) -> str:
+    """A figure as every view shows it."""
+    if (size := abs(value)) >= 1e9:
+        return f"{value:.2e}"
+    return f"{value:.{3 if size < 1 else 2 if size < 100 else 0}f}"
 
 
 @contextmanager

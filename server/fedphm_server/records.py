@@ -1,5 +1,6 @@
 """The round record, from which every view of a run is made, and the board that holds them."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -46,9 +47,18 @@ class Board:
     online: tuple[str, ...] = ()
     left_out: dict[str, str] = field(default_factory=dict)
     """Who missed the latest exchange, and why."""
+    posted: float | None = None
+    """When this process last posted a record, in seconds since the epoch."""
+    failure: str = ""
+    """Why the run stopped, once the stage is `failed`."""
     on_record: list[Callable[[RoundRecord], None]] = field(default_factory=list)
+
+    @property
+    def ended(self) -> bool:
+        return self.stage in ("finished", "failed")
 
     def post(self, record: RoundRecord) -> None:
         self.records = (*self.records, record)
+        self.posted = time.time()
         for listener in self.on_record:
             listener(record)

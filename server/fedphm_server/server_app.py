@@ -7,12 +7,13 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from fedphm.documents import read_toml
-from fedphm.errors import FederationError
+from fedphm.errors import FederationError, FedphmError
 from fedphm.logs import configure_logging
 from fedphm.source import Source
 from fedphm.tasks import load_task, parse_config
 from fedphm_server.console import showing_rounds
 from fedphm_server.coordinator import Coordinator, Job
+from fedphm_server.dashboard.report import write_report
 from fedphm_server.run_folder import CHECKPOINT, RunFolder
 
 
@@ -22,18 +23,34 @@ def make_app(job_for: Callable[[Context], Job]) -> ServerApp:
     @server_app.main()
     def main(grid: Grid, context: Context) -> None:
         job = job_for(context)
-        try:
-            with job.folder.claimed(resume=job.resume), showing_rounds(job.board):
-                Coordinator(job, grid).run()
-        except FederationError as error:
-            if (job.folder.path / CHECKPOINT).exists():
-                raise FederationError(f"{error}. The run is saved, and --resume goes on") from error
-            raise
-        finally:
-            if job.board.stage != "finished":
-                job.board.stage = "failed"
+        with job.folder.claimed(resume=job.resume):
+            try:
+                _coordinate(job, grid)
+            except BaseException as error:
+                job.board.failure, job.board.stage = _cause(error), "failed"
+                raise
+            finally:
+                write_report(job)
 
     return server_app
+
+
+def _coordinate(job: Job, grid: Grid) -> None:
+    try:
+        with showing_rounds(job.board):
+            Coordinator(job, grid).run()
+    except FederationError as error:
+        if (job.folder.path / CHECKPOINT).exists():
+            raise FederationError(f"{error}. The run is saved, and --resume goes on") from error
+        raise
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, FedphmError):
+        return str(error)
+    if isinstance(error, Exception):
+        return "the server failed; see its log"
+    return "the server was told to stop; --resume goes on"
 
 
 def _job_from_run_config(context: Context) -> Job:

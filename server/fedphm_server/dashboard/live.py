@@ -1,30 +1,36 @@
-"""The dashboard's web server. It only reads the run, and no failure of it reaches the run."""
+"""Serving the dashboard beside a run, so that no failure of it reaches the run."""
 
 import logging
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-
-from starlette.applications import Starlette
-from starlette.responses import PlainTextResponse
-from starlette.routing import Route
+from dataclasses import replace
 
 from fedphm.errors import ConfigError
+from fedphm_server.coordinator import Job
 from fedphm_server.dashboard.site import USUAL_PORT, Site
+from fedphm_server.dashboard.status import Roster, Status
+from fedphm_server.dashboard.web import Dashboard
+from fedphm_server.hosting.home import ServerFile
 from fedphm_server.hosting.listener import listen, serving
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def showing_page(site: Site | None, nodes_port: int) -> Iterator[None]:
+def showing_dashboard(job: Job, roster: Roster, server: ServerFile) -> Iterator[None]:
     with ExitStack() as stack:
-        if site:
+        if site := job.dashboard:
             try:
-                sock = stack.enter_context(_bind(site, nodes_port))
-                app = Starlette(routes=[Route("/healthz", lambda _: PlainTextResponse("ok\n"))])
-                stack.enter_context(serving(app, sock))
-                log.info("dashboard: %s", site.url(sock.getsockname()[1]))
+                sock = stack.enter_context(_bind(site, server.port))
+                dashboard = Dashboard(
+                    replace(site, names=(*site.names, *server.hosts)),
+                    job.folder.path.resolve().name,
+                    Status(job.board, roster),
+                )
+                stack.enter_context(serving(dashboard.app, sock, before_stop=dashboard.close))
+                url = site.url(sock.getsockname()[1])
+                log.info("dashboard: %s", url, extra={"fields": {"dashboard": url}})
             except Exception as error:
                 log.warning("going on without the dashboard: %s", error)
         yield

@@ -1,7 +1,6 @@
 """Where the live page is served, and under which names it answers."""
 
 import ipaddress
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
@@ -38,7 +37,7 @@ class Site:
             )
         return cls(host, port, known)
 
-    def answers_to(self, header: str, others: Iterable[str] = ()) -> bool:
+    def answers_to(self, header: str) -> bool:
         """Whether a request's Host header means this machine.
 
         A foreign site can point its own name at this machine and so read the page through the
@@ -47,7 +46,7 @@ class Site:
         host, _ = _split(header)
         with suppress(ValueError):
             return bool(ipaddress.ip_address(host))
-        return host in {name.lower() for name in ("localhost", self.host, *self.names, *others)}
+        return host in {name.lower() for name in ("localhost", self.host, *self.names)}
 
     def url(self, port: int) -> str:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)

@@ -3,9 +3,10 @@
 import logging
 import socket
 from datetime import timedelta
+from functools import partial
 
 from fedphm_server.coordinator import Job
-from fedphm_server.dashboard.live import showing_page
+from fedphm_server.dashboard.live import showing_dashboard
 from fedphm_server.hosting.certificates import time_left
 from fedphm_server.hosting.flower import Link
 from fedphm_server.hosting.gateway import Gateway
@@ -36,6 +37,12 @@ def host(job: Job, home: Home, sock: socket.socket) -> None:
             ssl_keyfile=home.key,
             timeout_keep_alive=_KEEP_ALIVE,
         ),
-        showing_page(job.dashboard, sock.getsockname()[1]),
+        showing_dashboard(job, partial(_roster, home, link), home.settings),
     ):
         make_app(lambda _: job)(link, link.context)
+
+
+def _roster(home: Home, link: Link) -> dict[str, str]:
+    members = home.membership.current().members
+    states = {name: member.state for name, member in members.items()}
+    return states | {node.name: "online" for node in link.get_nodes()}

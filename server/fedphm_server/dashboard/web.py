@@ -1,0 +1,119 @@
+"""The dashboard's routes. Every one of them only reads."""
+
+import asyncio
+import json
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from fedphm_server.dashboard.site import Site
+from fedphm_server.dashboard.status import Status
+
+if TYPE_CHECKING:
+    from fedphm_server.dashboard.sections import Sections
+
+log = logging.getLogger(__name__)
+
+_REFRESH = 1  # seconds between looks at the board, for each open page
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    "script-src 'self'; connect-src 'self'; frame-ancestors 'none'",
+}
+
+
+class Dashboard:
+    """Templates and libraries load at the first request, so a run that no one watches pays less."""
+
+    def __init__(self, site: Site, name: str, status: Status) -> None:
+        self._site, self._name, self._status = site, name, status
+        self._closing = asyncio.Event()
+        self._failures: set[str] = set()
+        self.app = Starlette(
+            routes=[
+                Route("/healthz", PlainTextResponse("ok\n"), methods=["GET"]),
+                self._route("/", self._page),
+                self._route("/live.js", self._script),
+                self._route("/events", self._events),
+                self._route("/metrics", self._metrics),
+            ]
+        )
+
+    def close(self) -> None:
+        """Send every open page the run's last state."""
+        self._closing.set()
+
+    def _route(self, path: str, respond: Callable[[], Response]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            if not self._site.answers_to(request.headers.get("host", "")):
+                refusal = "unknown host name; give it to the server with --dashboard-names\n"
+                return PlainTextResponse(refusal, 421, _HEADERS)
+            try:
+                response = respond()
+            except Exception as error:
+                self._note(error)
+                response = PlainTextResponse("this view failed; the run goes on\n", 500)
+            response.headers.update(_HEADERS)
+            return response
+
+        return Route(path, endpoint)
+
+    def _note(self, error: Exception) -> None:
+        if (kind := type(error).__name__) not in self._failures:
+            self._failures.add(kind)
+            log.warning("the dashboard failed, and the run goes on: %s: %s", kind, error)
+
+    @cached_property
+    def _sections(self) -> "Sections":
+        from fedphm_server.dashboard.sections import Sections
+
+        return Sections(self._status)
+
+    def _page(self) -> Response:
+        from fedphm_server.dashboard.pages import render
+
+        sections = self._sections.current()
+        return HTMLResponse(
+            render("live.html", name=self._name, status=self._status, sections=sections)
+        )
+
+    def _script(self) -> Response:
+        from fedphm_server.dashboard.pages import render
+
+        return Response(render("live.js"), media_type="text/javascript")
+
+    def _metrics(self) -> Response:
+        from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+        from fedphm_server.dashboard.prometheus import exposition
+
+        return Response(exposition(self._status), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    def _events(self) -> Response:
+        return StreamingResponse(self._changes(), media_type="text/event-stream")
+
+    async def _changes(self) -> AsyncIterator[str]:
+        """Pushed rather than polled, so that the last state gets out before the server ends."""
+        shown: dict[str, str] = {}
+        while True:
+            ended = self._status.board.ended or self._closing.is_set()
+            try:
+                sections = self._sections.current()
+            except Exception as error:
+                self._note(error)
+                return
+            changed = {place: html for place, html in sections.items() if shown.get(place) != html}
+            shown |= changed
+            yield f"data: {json.dumps({'sections': changed, 'ended': ended})}\n\n"
+            if ended:
+                return
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._closing.wait(), _REFRESH)
