@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 import fedphm_cli  # noqa: F401  (sets the thread counts that the command runs with)
+from deployment import Deployment
 from fedphm.rul.simulator import simulate_fleet
 from harness import Command
 
@@ -39,6 +40,11 @@ def fleet(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fleet")
     simulate_fleet(folder, engines=28, seed=1)
     return folder
+
+
+@pytest.fixture
+def site(fedphm, tmp_path, fleet):
+    return Deployment(fedphm, tmp_path, fleet)
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,14 @@ from safetensors.numpy import load_file
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(
-    ["fedphm_cli.main", "fedphm_cli.local", "fedphm.rul.task", "filterpy.kalman", "uvicorn"]
+    [
+        "fedphm_cli.main",
+        "fedphm_cli.local",
+        "fedphm.rul.task",
+        "filterpy.kalman",
+        "uvicorn",
+        "pytest",
+    ]
 )
 PATIENCE = 120
 QUICK = ("--rounds", 3, "--local-epochs", 1)

@@ -1,0 +1,170 @@
+"""Ways for a real process to go wrong. Each runs in that process, before the command starts."""
+
+import os
+import signal
+import sys
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+
+from fedphm_client.worker import Worker
+
+
+def _around_answers(wrapper):
+    honest = Worker.answer
+    Worker.answer = lambda self, request, masked: wrapper(
+        request, lambda: honest(self, request, masked=masked)
+    )
+
+
+def hold(round_number, gate):
+    """Stay in that round's training until the file `gate` exists."""
+
+    def wrapper(request, answer):
+        if request.kind == "train" and request.round == round_number:
+            print("holding", file=sys.stderr, flush=True)
+            while not Path(gate).exists():
+                time.sleep(0.02)
+        return answer()
+
+    _around_answers(wrapper)
+
+
+def dawdle(seconds):
+    def wrapper(request, answer):
+        time.sleep(seconds if request.kind == "train" else 0)
+        return answer()
+
+    _around_answers(wrapper)
+
+
+def _first(reply):
+    return "update" if reply.kind == "train" else "deviations"
+
+
+def _count(reply):
+    return "rows" if reply.kind == "train" else "count"
+
+
+SPOILERS = {
+    "nan": lambda r: {_first(r): r.arrays[_first(r)] * np.nan},
+    "infinity": lambda r: {_first(r): r.arrays[_first(r)] + np.inf},
+    "shape": lambda r: {_first(r): r.arrays[_first(r)].ravel()[:1]},
+    "keys": lambda r: {"surprise": np.zeros(1)},
+    "count": lambda r: {_count(r): np.asarray(r.arrays[_count(r)] + 1e12)},
+    "negative": lambda r: {_count(r): np.asarray(-r.arrays[_count(r)] - 1)},
+    "enormous": lambda r: {_first(r): np.full_like(r.arrays[_first(r)], 1000)},
+    "sign-flipped": lambda r: {"update": -r.arrays["update"]},
+    "hundredfold": lambda r: {"update": np.clip(100 * r.arrays["update"], -1000, 1000)},
+}
+
+
+def spoil(kind, ways):
+    """Spoil replies of that kind after the node's own check, in each of `ways` by turns."""
+    count = 0
+
+    def wrapper(request, answer):
+        nonlocal count
+        reply = answer()
+        if request.kind != kind:
+            return reply
+        way, count = ways[count % len(ways)], count + 1
+        if way == "old":
+            return reply.model_copy(update={"round": abs(reply.round - 1)})
+        return reply.model_copy(update={"arrays": reply.arrays | SPOILERS[way](reply)})
+
+    _around_answers(wrapper)
+
+
+def wrong_labels():
+    """Train towards the opposite of every label."""
+    from fedphm.rul.node_data import FleetExamples
+
+    honest = FleetExamples.draw
+
+    def draw(self, rng):
+        inputs, targets = honest(self, rng)
+        targets = targets.clone()
+        targets[:, 0] *= -1
+        return inputs, targets
+
+    FleetExamples.draw = draw
+
+
+def crash_with(text):
+    def wrapper(request, answer):
+        if request.kind == "train":
+            raise ValueError(text)
+        return answer()
+
+    _around_answers(wrapper)
+
+
+def die_at_secure_stage(stage, round_number):
+    from fedphm_client import client_app
+
+    honest = client_app.take_part
+
+    def take_part(message, *rest):
+        here = client_app.secure_stage(message.content), message.metadata.group_id
+        if here == (stage, str(round_number)):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return honest(message, *rest)
+
+    client_app.take_part = take_part
+
+
+def record_plain_replies(folder):
+    """Save what the node computes, before any mask."""
+
+    def wrapper(request, answer):
+        reply = answer()
+        (Path(folder) / f"{os.getpid()}-{time.monotonic_ns()}").write_bytes(reply.to_bytes())
+        return reply
+
+    _around_answers(wrapper)
+
+
+def record_received(folder):
+    """Save the body of every request that the server reads."""
+    from fedphm_server.hosting import gateway
+
+    honest = gateway._body
+
+    async def body(request, *limits):
+        content = await honest(request, *limits)
+        name = f"{time.monotonic_ns()}-{request.url.path.rpartition('/')[2]}"
+        (Path(folder) / name).write_bytes(content)
+        return content
+
+    gateway._body = body
+
+
+def die_while_writing(name, occurrence):
+    """Be killed when a file of that name has been written for the nth time, but only by half."""
+    honest, count = os.fsync, 0
+
+    def fsync(descriptor):
+        nonlocal count
+        count += name in Path(f"/proc/self/fd/{descriptor}").resolve().name
+        if count == occurrence:
+            os.ftruncate(descriptor, os.fstat(descriptor).st_size - 40)
+            os.kill(os.getpid(), signal.SIGKILL)
+        honest(descriptor)
+
+    os.fsync = fsync
+
+
+def skew_clock(seconds):
+    from flwr.supernode import node_auth_http_interceptor as signer
+
+    honest = signer.now
+    signer.now = lambda: honest() + timedelta(seconds=seconds)
+
+
+def other_version():
+    from fedphm_client import connection, diagnosis, flower
+
+    connection.__version__ = diagnosis.__version__ = flower.__version__ = "0.0.1"

@@ -1,0 +1,65 @@
+"""One node's bad replies are left out and named, and leave no mark on the model."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import faults
+from deployment import NAMES
+from fedphm import load_model
+from harness import rounds, summary, weights
+
+REASONS = {
+    "nan": "NaN or infinity",
+    "shape": "wrong shape",
+    "infinity": "NaN or infinity",
+    "keys": "wrong keys",
+    "count": "absurd count",
+    "old": "old round",
+    "negative": "absurd count",
+    "enormous": "times the median length",
+}
+
+
+def test_a_bad_update_is_as_good_as_none(site):
+    site.invite(*NAMES)
+    site.nodes("alpha", "bravo")
+    results = {}
+    for out, fault in (
+        ("spoilt", partial(faults.spoil, "train", list(REASONS))),
+        ("silent", partial(faults.crash_with, "no update")),
+    ):
+        charlie = site.node("charlie", "--once", prepare=fault)
+        site.server("--rounds", len(REASONS), out=out).succeeds()
+        charlie.wait()
+        results[out] = weights(site.folder / out)
+    assert np.array_equal(results["spoilt"], results["silent"])
+    for record, reason in zip(rounds(site.folder / "spoilt"), REASONS.values(), strict=True):
+        assert reason in record["left_out"]["charlie"]
+
+
+def test_bad_sums_do_not_reach_the_scaling(site):
+    site.invite(*NAMES)
+    site.nodes("alpha", "bravo")
+    site.server("--rounds", 1, "--nodes", 2, out="clean").succeeds()
+    ways = [way for way in REASONS if way != "enormous"]
+    site.node("charlie", prepare=partial(faults.spoil, "prepare", ways))
+    server = site.server("--rounds", 1).succeeds()
+
+    clean, spoilt = (load_model(site.folder / out).stats for out in ("clean", "run"))
+    assert all(np.array_equal(clean[name], spoilt[name]) for name in clean)
+    assert all(REASONS[way] in server.err for way in ways[:5])
+
+
+@pytest.mark.parametrize("strategy", ["median", "trimmed-mean", "krum"])
+def test_a_robust_strategy_learns_beside_a_hostile_node(site, fleet, strategy):
+    names = [f"n{index}" for index in range(5)]
+    site.invite(*names, of=5)
+    site.nodes(*names[1:])
+    site.node("n0", prepare=faults.wrong_labels)
+    options = ("--rounds", 10, "--local-epochs", 10, "--data", fleet)
+    site.server(*options, "--strategy", strategy).succeeds()
+    site.server(*options, out="mean").succeeds()
+    robust, mean = (summary(site.folder / out)["test"]["all_cycles"] for out in ("run", "mean"))
+    assert robust["rmse"] < 0.9 * mean["rmse"]
