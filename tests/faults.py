@@ -1,5 +1,6 @@
 """Ways for a real process to go wrong. Each runs in that process, before the command starts."""
 
+import ctypes
 import os
 import signal
 import sys
@@ -57,6 +58,7 @@ SPOILERS = {
     "negative": lambda r: {_count(r): np.asarray(-r.arrays[_count(r)] - 1)},
     "enormous": lambda r: {_first(r): np.full_like(r.arrays[_first(r)], 1000)},
     "sign-flipped": lambda r: {"update": -r.arrays["update"]},
+    "hostile": lambda r: {"update": -5 * r.arrays["update"]},
     "hundredfold": lambda r: {"update": np.clip(100 * r.arrays["update"], -1000, 1000)},
 }
 
@@ -168,3 +170,13 @@ def other_version():
     from fedphm_client import connection, diagnosis, flower
 
     connection.__version__ = diagnosis.__version__ = flower.__version__ = "0.0.1"
+
+
+def enter_namespace(name):
+    with Path("/run/netns", name).open() as namespace:
+        assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+
+
+def in_turn(*faults):
+    for fault in faults:
+        fault()

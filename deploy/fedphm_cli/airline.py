@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from fedphm_cli import garbage
 from fedphm_cli.options import LogFormat, Logs, MaybeData
 
 app = typer.Typer()
@@ -34,4 +35,5 @@ def node(
     from fedphm_client.worker import Worker
 
     check_data(checked)
+    garbage.settle()
     serve(Worker(read_config), once=once, wait=wait)

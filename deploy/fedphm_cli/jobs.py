@@ -9,6 +9,7 @@ from typing import Any
 from fedphm.config import RunConfig
 from fedphm.source import Source
 from fedphm.tasks import load_task
+from fedphm_cli import garbage
 from fedphm_cli.options import RunOptions
 from fedphm_server.coordinator import Job
 from fedphm_server.run_folder import RunFolder
@@ -25,7 +26,9 @@ def resolve_config(options: RunOptions, out: Path, resume: bool, **defaults: Any
 
 
 def make_job(config: RunConfig, out: Path, **settings: Any) -> Job:
-    return Job(load_task(config), RunFolder(out), **settings)
+    job = Job(load_task(config), RunFolder(out), **settings)
+    garbage.settle()
+    return job
 
 
 def new_run_folder(parent: Path, label: str) -> Path:

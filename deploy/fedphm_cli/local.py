@@ -1,6 +1,5 @@
 """A whole federation on this machine: one server, and node processes that join as airlines do."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -60,7 +59,6 @@ def _node_processes(
 ) -> Iterator[list[Connection]]:
     """Forked before any thread starts, so all share one import of torch and Flower."""
     fork, processes, reports = multiprocessing.get_context("fork"), list[BaseProcess](), []
-    gc.freeze()  # or a node's collector would copy every page that it shares
     try:
         for file in files:
             report, child_end = fork.Pipe(duplex=False)

@@ -1,6 +1,5 @@
 """The command's entry point, and the one place where an error becomes a message and a status."""
 
-import gc
 import logging
 import os
 import signal
@@ -12,7 +11,18 @@ import typer
 from fedphm import __version__
 from fedphm.errors import FedphmError
 from fedphm.logs import configure_logging
-from fedphm_cli import airline, comparing, data, gear, models, operator, reports, training
+from fedphm_cli import (
+    airline,
+    comparing,
+    compose,
+    data,
+    garbage,
+    gear,
+    models,
+    operator,
+    reports,
+    training,
+)
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (training, models, comparing, reports, gear, operator, airline):
+for commands in (training, models, comparing, reports, gear, operator, airline, compose):
     app.add_typer(commands.app)
 app.add_typer(data.app, name="data")
 
@@ -48,8 +58,7 @@ def main() -> None:
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    # Importing torch and Flower makes millions of lasting objects, which need no collecting.
-    gc.set_threshold(200_000, 10, 10)
+    garbage.defer()
     try:
         app(prog_name="fedphm")
     except FedphmError as error:
@@ -60,4 +69,4 @@ def main() -> None:
         log.error("%s%s", place, error.strerror or error)
         sys.exit(1)
     finally:
-        gc.freeze()  # spares the interpreter's last collection, a third of a second
+        garbage.settle()

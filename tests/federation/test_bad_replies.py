@@ -57,7 +57,7 @@ def test_a_robust_strategy_learns_beside_a_hostile_node(site, fleet, strategy):
     names = [f"n{index}" for index in range(5)]
     site.invite(*names, of=5)
     site.nodes(*names[1:])
-    site.node("n0", prepare=faults.wrong_labels)
+    site.node("n0", prepare=partial(faults.spoil, "train", ["hostile"]))
     options = ("--rounds", 10, "--local-epochs", 10, "--data", fleet)
     site.server(*options, "--strategy", strategy).succeeds()
     site.server(*options, out="mean").succeeds()

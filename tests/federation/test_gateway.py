@@ -17,6 +17,17 @@ from fedphm_client.flower import Fleet
 from fedphm_server.hosting.gateway import MAX_REPLY_BYTES
 from harness import rounds
 
+OTHER_ROUTES = [
+    "/",
+    "/docs",
+    "/metrics",
+    "/healthz",
+    "/v1/control/start-run",
+    "/v1/runtime/push-messages",
+    "/v1/fleet/register-node",
+    "/v1/fleet/get-fab",
+]
+
 
 def refusal(call):
     with pytest.raises(httpx.HTTPStatusError) as caught:
@@ -39,8 +50,7 @@ def test_whatever_is_not_a_members_own_call_is_refused_and_the_run_goes_on(site)
     key = create_key(site.folder / "mallory.key")
     mallory = Fleet(url, trust, key, timeout=30)
     with httpx.Client(base_url=url, verify=trust, headers={VERSION_HEADER: __version__}) as web:
-        for route in ("/", "/docs", "/metrics", "/healthz", "/v1/control/start-run",
-                      "/v1/runtime/push-messages", "/v1/fleet/register-node", "/v1/fleet/get-fab"):  # fmt: skip
+        for route in OTHER_ROUTES:
             assert web.post(route).status_code == web.get(route).status_code == 404
         assert web.post("/v1/fleet/pull-messages").json()["denial"] == "unauthenticated"
         assert refusal(mallory.activate) == "unknown-key"

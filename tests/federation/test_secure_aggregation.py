@@ -13,13 +13,17 @@ from scipy.stats import kstest
 import faults
 from fedphm import digits, load_model
 from fedphm.messages import Reply
+from fedphm.rul.simulator import simulate_fleet
 from harness import QUICK, rounds, summary
 
 NAMES = ("alpha", "bravo", "charlie", "delta")
 
 
-@pytest.mark.parametrize("options", [("--weighting", "rows"), ("--nodes", 11)])
-def test_it_gives_the_plain_runs_model(fedphm, fleet, tmp_path, options):
+@pytest.mark.parametrize(
+    "options", [("--weighting", "rows"), pytest.param(("--nodes", 11), marks=pytest.mark.slow)]
+)
+def test_it_gives_the_plain_runs_model(fedphm, tmp_path, options):
+    simulate_fleet(fleet := tmp_path / "fleet", engines=44)
     for out, flags in (("plain", ()), ("secure", ("--secure-aggregation",))):
         fedphm("run", "--data", fleet, "--out", out, *QUICK, *options, *flags).succeeds()
     plain, secure = (load_model(tmp_path / out) for out in ("plain", "secure"))

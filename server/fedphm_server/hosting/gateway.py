@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 MAX_REPLY_BYTES = 32 << 20
 _MAX_CALL_BYTES = 4 << 10
 _CALL_SECONDS = 10  # to send any body but a reply's, which has the whole round
-_GRACE = 15  # seconds for a node to open its next poll
+_GRACE = 10  # seconds for a node to open its next poll
 _RECONNECT = 2  # seconds for a node whose connection closed to come back unnoticed
 _STATUS = {
     Denial.INCOMPLETE: 408,

@@ -1,0 +1,19 @@
+"""Keeping Python's garbage collector away from the million objects that imports make."""
+
+import gc
+
+_USUAL = gc.get_threshold()
+
+
+def defer() -> None:
+    """Collect rarely, which suits importing and any short command."""
+    gc.set_threshold(200_000)
+
+
+def settle() -> None:
+    """Collect as usual from now on, but never look again at what exists.
+
+    A forked node then leaves the pages that it shares untouched, and exit is quicker.
+    """
+    gc.freeze()
+    gc.set_threshold(*_USUAL)

@@ -1,0 +1,31 @@
+"""The same two apps on Flower's own SuperLink and SuperNodes."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tomli_w
+
+from harness import weights
+from stock import stock_flower
+
+APP = Path(__file__).parents[2] / "deploy" / "flower-app"
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1500)
+def test_one_seed_gives_the_same_weights_on_stock_flower(fedphm, fleet, tmp_path):
+    options = tmp_path / "options.toml"
+    options.write_text("nodes = 2\nrounds = 2\nlocal_epochs = 2\nseed = 7\nwait = 200\n")
+    fedphm("run", "--data", fleet, "--out", "ours", "--config", options).succeeds()
+
+    files = [tmp_path / f"node-{index}.toml" for index in range(2)]
+    for index, file in enumerate(files):
+        data = {"path": str(fleet), "share": {"index": index, "of": 2}}
+        file.write_text(tomli_w.dumps({"name": file.stem, "data": data}))
+    with stock_flower(tmp_path, [f'config="{file}"' for file in files]) as flwr_run:
+        log = flwr_run(APP, f'out="{tmp_path / "stock"}" options="{options}" data="{fleet}"')
+
+    assert (tmp_path / "stock/summary.json").exists(), log
+    assert np.array_equal(weights(tmp_path / "stock"), weights(tmp_path / "ours"))
+    assert len(list(tmp_path.glob("node-*.node/runs/*/model.safetensors"))) == 2
