@@ -1,5 +1,6 @@
 """Drawing charts into an image file, with Matplotlib."""
 
+import io
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 
 from fedphm.charts import Chart
 from fedphm.errors import ConfigError
+from fedphm.files import write_whole
 
 FORMATS = (".png", ".svg", ".pdf")
 _STYLE: dict[Any, Any] = {
@@ -31,16 +33,22 @@ _LINES: dict[str, dict[str, Any]] = {
 }
 
 
-def save_charts(charts: Sequence[Chart], path: Path, columns: int = 2) -> None:
+def check_plot_name(path: Path) -> None:
     if path.suffix.lower() not in FORMATS:
         raise ConfigError(f"{path}: a plot's name ends in {' or '.join(FORMATS)}")
+
+
+def save_charts(charts: Sequence[Chart], path: Path, columns: int = 2) -> None:
+    check_plot_name(path)
     columns = min(columns, len(charts))
     rows = math.ceil(len(charts) / columns)
     with rc_context(_STYLE):
         figure = Figure(figsize=(6.4 * columns, 4 * rows), layout="constrained")
         for position, chart in enumerate(charts, start=1):
             _draw(chart, figure.add_subplot(rows, columns, position))
-        figure.savefig(path, dpi=110)
+        image = io.BytesIO()
+        figure.savefig(image, format=path.suffix[1:].lower(), dpi=110)
+    write_whole(path, image.getvalue())
 
 
 def _draw(chart: Chart, axes: Axes) -> None:
@@ -50,6 +58,9 @@ def _draw(chart: Chart, axes: Axes) -> None:
         colour = f"C{labels.index(series.label)}"
         if series.style == "bars":
             handles[series.label] = axes.bar(series.x, series.y, color=colour)
+            axes.bar_label(handles[series.label], fmt="{:.4g}", fontsize="small")
+            axes.tick_params("x", labelrotation=30, labelrotation_mode="xtick")
+            axes.margins(y=0.25)  # room for the legend
         else:
             (handles[series.label],) = axes.plot(
                 series.x, series.y, color=colour, **_LINES[series.style]

@@ -7,7 +7,11 @@ from typing import Annotated
 import typer
 
 from fedphm.errors import ConfigError
+from fedphm.files import write_whole
+from fedphm.source import Source, mark_simulated
 from fedphm.tasks import load_task, parse_config
+from fedphm_cli.columns import Columns, column_map
+from fedphm_cli.options import Data, RunToFailure, Subset
 
 log = logging.getLogger(__name__)
 app = typer.Typer(
@@ -15,7 +19,7 @@ app = typer.Typer(
 )
 
 
-def _check_new(folder: Path) -> None:
+def check_new(folder: Path) -> None:
     if folder.is_file() or any(folder.glob("*")):
         raise ConfigError(f"{folder} is not an empty folder; choose another --out")
 
@@ -42,6 +46,37 @@ def simulate(
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Make a fleet or a gearbox in the public data's format, marked as simulated."""
-    _check_new(out)
+    check_new(out)
     load_task(parse_config({"task": task}, "--{}".format)).simulate(out, size=size, seed=seed)
     log.info("wrote SIMULATED data to %s", out)
+
+
+@app.command()
+def split(
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The folder to make.")],
+    subset: Subset = None,
+    nodes: Annotated[int, typer.Option(help="Files to write.")] = 4,
+    partition: Annotated[str, typer.Option(help="modulo or lifespan.")] = "modulo",
+    run_to_failure: RunToFailure = None,
+    column: Columns = None,
+) -> None:
+    """Cut a fleet's training file into a CSV file for each node, with a `failed` column."""
+    check_new(out)
+    config = parse_config({"nodes": nodes, "partition": partition}, "--{}".format)
+
+    from fedphm.rul.splitting import split_fleet
+    from fedphm.sheets import csv_chunks
+
+    source = Source(
+        path=data, subset=subset, run_to_failure=run_to_failure, columns=column_map(column)
+    )
+    shares = split_fleet(source, config.partition, config.nodes)
+    out.mkdir(parents=True, exist_ok=True)
+    if source.simulated:
+        mark_simulated(out)
+    for index, share in enumerate(shares):
+        file = out / f"node-{index}.csv"
+        write_whole(file, b"".join(csv_chunks(share)))
+        mark = " (SIMULATED)" * source.simulated
+        log.info("%s: %d engines, %d rows%s", file, share["unit"].nunique(), len(share), mark)

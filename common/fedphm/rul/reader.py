@@ -1,7 +1,5 @@
-"""From a table of readings to a `Fleet`, for training, testing and prediction alike."""
+"""From files to a `Fleet`, for training, testing and prediction alike."""
 
-import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,67 +8,85 @@ import pandas as pd
 from fedphm.errors import DataError
 from fedphm.rul.config import CMAPSS_COLUMNS, RulConfig
 from fedphm.rul.fleet import Fleet
+from fedphm.rul.folders import find, labels_beside, locate
+from fedphm.rul.histories import Histories, check_distinct, sort_histories, to_fleet
+from fedphm.rul.outcomes import failures, labels_in_column, labels_in_file
 from fedphm.source import Source
-from fedphm.tables import Table, read_table, table_of
+from fedphm.sums import Array
+from fedphm.tables import Table, column_key, read_table, table_of
 
 
 def read_histories(data: Source | pd.DataFrame, config: RulConfig) -> Fleet:
-    """Engines whose future is unknown."""
-    if isinstance(data, pd.DataFrame):
-        return _fleet(table_of(data), config)
-    return _fleet(read_table(data.path, headerless=CMAPSS_COLUMNS), config)
+    """Engines whose future is unknown. Of a folder, the test engines."""
+    table = table_of(data) if isinstance(data, pd.DataFrame) else _open(locate(data, "test"), data)
+    histories = sort_histories(table)
+    return _fleet(histories, config, known=np.zeros(len(histories.units), bool))
 
 
 def read_training(source: Source, config: RulConfig) -> Fleet:
-    path = _find(source, "train")
-    if path is None:
-        raise DataError(f"{source.path} holds no train_{source.subset or 'FD004'}.txt")
-    table = read_table(path, headerless=CMAPSS_COLUMNS)
-    fleet = _fleet(table, config)
-    failed = source.run_to_failure
-    if failed is None and table.headerless and re.fullmatch(r"train_FD00\d\.txt(\.gz)?", path.name):
-        failed = True
-    if failed is None:
-        raise DataError(f"{path} does not say which engines failed; set run_to_failure")
-    return replace(fleet, known=np.full(len(fleet.units), failed))
+    histories, failed = training_histories(source)
+    return _fleet(histories, config, known=failed)
 
 
 def inspect_training(source: Source, config: RulConfig) -> None:
-    read_training(source, config)
+    """Check all that does not depend on which settings and sensors a federation will name."""
+    table = training_histories(source)[0].table
+    usual = [column for column in (*config.settings, *config.sensors) if column in table]
+    mapped = [column for column in table.aliases if column not in ("unit", "failed", "rul")]
+    columns = list(dict.fromkeys(["cycle", *map(column_key, usual), *mapped]))
+    check_distinct(table, ["unit", *table.aliases])
+    table.numbers(columns)
+
+
+def training_histories(source: Source) -> tuple[Histories, Array]:
+    """The histories, and (engines,) whether each ends in a failure."""
+    path = locate(source, "train")
+    if labels := labels_beside(path):
+        raise DataError(
+            f"{path} is a test set, with its labels in {labels.name}; train on another file"
+        )
+    histories = sort_histories(_open(path, source))
+    failed = failures(histories, path, source.run_to_failure)
+    if failed is None:
+        raise DataError(
+            f"{path} does not say which engines failed, and a history's last row is never taken "
+            "for a failure. Add a `failed` column of 1 or 0; or, if every history ends in a "
+            "failure, pass --run-to-failure, or set run_to_failure = true under a node's [data]"
+        )
+    return histories, failed
 
 
 def has_test(source: Source) -> bool:
-    return source.path.is_dir() and _find(source, "test") is not None
+    """Judged by names alone, so that a server never opens a file that nodes train on."""
+    return bool(find(source, "test") if source.path.is_dir() else labels_beside(source.path))
 
 
 def read_test(source: Source, config: RulConfig) -> Fleet:
-    path = _find(source, "test")
-    if path is None:
-        raise DataError(f"{source.path} holds no test_{source.subset or 'FD004'}.txt")
-    fleet = _fleet(read_table(path, headerless=CMAPSS_COLUMNS), config)
-    labels = path.with_name(path.name.replace("test", "RUL", 1))
-    left = read_table(labels, headerless=["rul"]).numbers(["rul"])[:, 0]
-    if len(left) != len(fleet.units):
-        raise DataError(f"{labels} has {len(left)} labels for {len(fleet.units)} test engines")
-    return replace(fleet, left=left, known=np.ones(len(left), bool))
-
-
-def _find(source: Source, role: str) -> Path | None:
-    if not source.path.is_dir():
-        return source.path
-    return next(source.path.glob(f"{role}_{source.subset or 'FD004'}.txt*"), None)
-
-
-def _fleet(table: Table, config: RulConfig) -> Fleet:
-    unit, cycle = table.numbers(["unit", "cycle"]).T
-    order = np.lexsort((cycle, unit))
-    units, lengths = np.unique(unit, return_counts=True)
-    return Fleet(
-        units=units.astype(int).astype(str),
-        lengths=lengths,
-        left=np.zeros(len(units)),
-        known=np.zeros(len(units), bool),
-        cycle=cycle[order].astype(np.int64),
-        settings=table.numbers(config.settings)[order],
-        sensors=table.numbers(config.sensors)[order],
+    path = locate(source, "test")
+    histories, labels = sort_histories(_open(path, source)), labels_beside(path)
+    everyone = np.ones(len(histories.units), bool)
+    if "rul" in histories.table:
+        left = labels_in_column(histories)
+        if labels and (differ := left != labels_in_file(histories, labels)).any():
+            cause = f"has another rul in {labels.name}; keep one of the two"
+            raise histories.refusal(histories.at_ends(differ), cause)
+        return _fleet(histories, config, everyone, left)
+    if labels:
+        return _fleet(histories, config, everyone, labels_in_file(histories, labels))
+    if (failed := failures(histories, path, source.run_to_failure)) is not None:
+        return _fleet(histories, config, known=failed)
+    raise DataError(
+        f"{path} has no labels to test against; add a `rul` or a `failed` column, "
+        "or name it test_NAME with a RUL_NAME file beside it"
     )
+
+
+def _open(path: Path, source: Source) -> Table:
+    return read_table(path, headerless=CMAPSS_COLUMNS).aliased(source.columns)
+
+
+def _fleet(
+    histories: Histories, config: RulConfig, known: Array, left: Array | None = None
+) -> Fleet:
+    left = np.zeros(len(known)) if left is None else left
+    return to_fleet(histories, config.settings, config.sensors, left, known)

@@ -64,12 +64,14 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.name} {self.counted_in} {self.lines[row]}"
 
-    def require(self, columns: Sequence[str], remedy: str = "") -> None:
+    def require(
+        self, columns: Sequence[str], remedy: str = "", kind: type[DataError] = DataError
+    ) -> None:
         """Refuse the table unless it has all of `columns`."""
         if missing := [column for column in columns if column not in self]:
             wanted = [self.aliases.get(column_key(column), column) for column in missing]
             present = _listed([name for name in self.header if name])
-            raise DataError(
+            raise kind(
                 f"{self.name} has no column {_listed(wanted)}; its columns are {present}"
                 + (remedy and f". {remedy}")
             )
