@@ -25,6 +25,7 @@ class _Json(logging.Formatter):
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
+            "logger": record.name,
             "message": record.getMessage(),
             **getattr(record, "fields", {}),
         }
@@ -44,10 +45,18 @@ class _Stderr(logging.Handler):
             self.handleError(record)
 
 
+def _log_crash(kind: type[BaseException], error: BaseException, _: object) -> None:
+    logging.getLogger("fedphm").critical("%s: %s", kind.__name__, error, exc_info=error)
+
+
 def configure_logging(log_format: LogFormat = "text") -> None:
     handler = _Stderr()
     handler.setFormatter(_Json() if log_format == "json" else _Text())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    # A collector cannot parse what Python itself prints, so that goes through the log too.
+    logging.captureWarnings(log_format == "json")
+    if log_format == "json":
+        sys.excepthook = _log_crash
     for package in ("fedphm", "fedphm_server", "fedphm_client", "fedphm_cli"):
         logging.getLogger(package).setLevel(logging.INFO)
     # Flower narrates every message, and fedphm reports the same events in its own terms.

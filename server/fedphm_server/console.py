@@ -3,9 +3,15 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
 
 from fedphm.logs import shows_progress
+from fedphm_server.dashboard.status import Status
 from fedphm_server.records import Board, RoundRecord
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +40,32 @@ def figure_text(value: float) -> str:
     return f"{value:.{3 if size < 1 else 2 if size < 100 else 0}f}"
 
 
+def duration_text(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{seconds:.2f} s" if seconds < 1 else f"{seconds:.2g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days} d {hours} h"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {rest} s"
+
+
+def _progress(status: Status) -> "RenderableType":
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+
+    board, left = status.board, status.seconds_left
+    rounds, line = board.task.config.rounds, Table.grid(padding=(0, 2))
+    line.add_row(
+        board.stage,
+        ProgressBar(rounds, status.round, width=30),
+        f"{status.round}/{rounds}",
+        "" if left is None else f"about {duration_text(left)} left",
+    )
+    return line
+
+
 @contextmanager
 def showing_rounds(board: Board) -> Iterator[None]:
     def log_round(record: RoundRecord) -> None:
@@ -45,9 +77,9 @@ def showing_rounds(board: Board) -> Iterator[None]:
         return
 
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.live import Live
 
-    with Progress(console=Console(stderr=True, soft_wrap=True), transient=True) as progress:
-        bar = progress.add_task("rounds", total=board.task.config.rounds)
-        board.on_record.append(lambda record: progress.update(bar, completed=record.round))
+    # Not rich's Progress: it forgets the pace after 30 s, which a single round may outlast.
+    console, show = Console(stderr=True, soft_wrap=True), partial(_progress, Status(board))
+    with Live(console=console, get_renderable=show, transient=True):
         yield

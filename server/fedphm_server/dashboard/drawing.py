@@ -10,6 +10,7 @@ from markupsafe import Markup
 from pygal.style import Style
 
 from fedphm.charts import Chart, Series
+from fedphm.logs import printable
 from fedphm_server.console import figure_text
 
 COLOURS = 10  # .colour-0 to .colour-9 in style.css
@@ -58,7 +59,7 @@ def draw(chart: Chart, x_end: float | None = None) -> Markup:
     x_ticks = [x for x in ticks(*x_range, finest=whole) if x_range[0] <= x <= x_range[1]]
     plot = pygal.XY(
         xrange=x_range,
-        x_labels=[{"value": x, "label": name} for name, x in places.items()]
+        x_labels=[{"value": x, "label": printable(name)} for name, x in places.items()]
         or _labelled(x_ticks or x_range),
         y_labels=_labelled(ticks(min(ys), max(ys))),
         **_LAYOUT,
@@ -66,7 +67,7 @@ def draw(chart: Chart, x_end: float | None = None) -> Markup:
     for mark in marks:
         values = [_with_tooltip(point) for point in mark.points] if mark.dots else mark.points
         plot.add("", values, show_dots=mark.dots, stroke="points" not in mark.classes)
-    plot.add_xml_filter(partial(_for_page, marks, chart.title))
+    plot.add_xml_filter(partial(_for_page, marks, printable(chart.title)))
     return Markup(plot.render())
 
 
@@ -117,7 +118,7 @@ def _labelled(values: Sequence[float]) -> list[dict[str, Any]]:
 
 
 def _with_tooltip(point: Point) -> dict[str, Any]:
-    return {"value": point, "label": f"{point[0]:g}: {figure_text(point[1])}"}
+    return {"value": point, "tooltip": f"{point[0]:g}: {figure_text(point[1])}"}
 
 
 def _for_page(marks: list[_Mark], title: str, svg: Any) -> Any:

@@ -9,19 +9,8 @@ from markupsafe import Markup
 from fedphm import __version__
 from fedphm.charts import Confusion
 from fedphm.logs import printable
-from fedphm_server.console import figure_text
+from fedphm_server.console import duration_text, figure_text
 from fedphm_server.dashboard.drawing import colours, draw
-
-
-def duration(seconds: float) -> str:
-    if seconds < 59.5:
-        return f"{seconds:.2f} s" if seconds < 1 else f"{seconds:.2g} s"
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    if days:
-        return f"{days} d {hours} h"
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min {rest} s"
 
 
 def setting(value: object) -> str:
@@ -60,7 +49,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(version=__version__, draw=draw, colours=colours)
-_templates.filters.update(duration=duration, setting=setting, figure=figure_text)
+_templates.filters.update(duration=duration_text, setting=setting, figure=figure_text)
 _templates.tests.update(confusion=lambda exhibit: isinstance(exhibit, Confusion))
 
 

@@ -77,14 +77,14 @@ class Status:
         return self._seconds
 
     @property
-    def seconds_left(self) -> float | None:
+    def seconds_left(self) -> int | None:
         board = self.board
         if board.stage != "training" or board.posted is None:
             return None
         pace = fmean(record.seconds for record in board.records[-_PACE_ROUNDS:])
         # A round's record is posted as the next round ends, so that one is done too.
         to_come = board.task.config.rounds - self.round - 1
-        return max(0.0, to_come * pace - min(pace, time.time() - board.posted))
+        return max(1, round(to_come * pace - min(pace, time.time() - board.posted)))
 
     def nodes(self) -> list[NodeStatus]:
         """Those that need attention come first."""

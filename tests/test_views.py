@@ -1,0 +1,137 @@
+"""What the views make of a board, and how charts are drawn."""
+
+import math
+import re
+from itertools import pairwise
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fedphm.charts import Chart, Confusion, Series
+from fedphm.tasks import load_task, parse_config
+from fedphm_server.console import duration_text
+from fedphm_server.dashboard.curves import progress_charts
+from fedphm_server.dashboard.drawing import draw, ticks
+from fedphm_server.dashboard.pages import part
+from fedphm_server.dashboard.sections import Sections
+from fedphm_server.dashboard.status import Status
+from fedphm_server.records import Board, RoundRecord
+
+MARKUP = "<img src=x>\u202e"
+finite = st.floats(-1e12, 1e12)
+
+
+@pytest.fixture
+def board():
+    return Board(load_task(parse_config({"rounds": 100})), stage="training")
+
+
+def post(board, participants=("a",), seconds=1.0, **left_out):
+    number = len(board.records) + 1
+    board.left_out = left_out
+    board.post(
+        RoundRecord(
+            round=number,
+            seconds=seconds,
+            participants=list(participants),
+            left_out=left_out,
+            validation={"rmse": 1 / number, "mae": 1 / number},
+        )
+    )
+
+
+def test_each_node_has_a_state_and_a_reason_and_those_in_trouble_come_first(board):
+    roster = dict.fromkeys(("n10", "n2", "slow", "back"), "online")
+    roster |= {"dead": "enrolled", "new": "invited", "out": "revoked", "never": "revoked"}
+    status = Status(board, lambda: roster)
+    post(board, ["n10", "n2", "slow", "dead", "out"], back="it restarted")
+    status.nodes()
+    post(board, ["n10", "n2", "slow", "back", "out"], dead="it went offline")
+    post(board, ["n10", "n2", "slow", "back", "out"], dead="offline")
+    board.left_out = {"dead": "offline", "slow": "no reply within 5 s"}
+    assert [(node.name, node.state, node.rounds, node.note) for node in status.nodes()] == [
+        ("dead", "offline", 1, "missed rounds 2–3: offline"),
+        ("new", "awaited", 0, "invited, but has not enrolled yet"),
+        ("out", "revoked", 3, ""),
+        ("slow", "left out", 3, "no reply within 5 s"),
+        ("back", "online", 2, "missed round 1: it restarted"),
+        ("n2", "online", 3, ""),
+        ("n10", "online", 3, ""),
+    ]
+
+
+def test_the_time_left_follows_the_latest_pace_and_needs_one(board):
+    status = Status(board)
+    assert status.seconds_left is None
+    for seconds in [1] * 39 + [3600] * 10:
+        post(board, seconds=seconds)
+    assert status.seconds_left == pytest.approx(50 * 3600, abs=60)
+    board.stage = "waiting"
+    assert status.seconds_left is None
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [(0.25, "0.25 s"), (9.96, "10 s"), (59.7, "1 min 0 s"), (3725, "1 h 2 min"), (9e4, "1 d 1 h")],
+)
+def test_durations_read_naturally(seconds, text):
+    assert duration_text(seconds) == text
+
+
+def test_others_text_stays_text(board):
+    post(board, [MARKUP], **{MARKUP + "2": MARKUP})
+    board.stage, board.failure = "failed", MARKUP
+    chart = Chart(MARKUP, MARKUP, MARKUP, [Series(MARKUP, [MARKUP], [1], "bars")])
+    sections = Sections(Status(board)).current()
+    table = Confusion(MARKUP, [MARKUP], [MARKUP], [[1]])
+    for html in (
+        sections["state"],
+        sections["nodes"],
+        part("chart", chart),
+        part("confusion", table),
+    ):
+        assert "&lt;img src=x&gt;" in html
+        assert "<img" not in html
+        assert "\u202e" not in html
+
+
+def test_a_long_run_is_drawn_from_few_points_with_both_its_ends(board):
+    for _ in range(2000):
+        post(board)
+    (series,) = progress_charts(board.task, board.records)[0].series
+    assert len(series.x) <= 301
+    assert (series.x[0], series.x[-1], series.y[-1]) == (1, 2000, 1 / 2000)
+
+
+def test_a_point_is_drawn_where_the_axes_say():
+    series = [Series("a", [0, 10, 20], [20.5, 23, 24.5], "points")]
+    svg = ElementTree.fromstring(draw(Chart("", "", "", series)))
+    guides = {
+        g.findtext("{*}text"): g.find("{*}path").get("d")
+        for g in svg.findall(".//{*}g[{*}text][{*}path]")
+    }
+    middle = svg.findall(".//{*}circle")[1]
+    assert float(middle.get("cx")) == pytest.approx(float(guides["10"][1:].split()[0]))
+    assert float(middle.get("cy")) == pytest.approx(float(guides["23"].split()[1]))
+
+
+@given(finite, finite)
+def test_ticks_are_few_and_cover_the_values(a, b):
+    low, high = sorted((a, b))
+    marks, slack = ticks(low, high), 1e-9 * max(1, abs(low), abs(high))
+    assert 2 <= len(marks) <= 10
+    assert marks[0] - slack <= low <= high <= marks[-1] + slack
+    assert all(left < right for left, right in pairwise(marks))
+
+
+@given(
+    st.lists(st.tuples(finite, finite | st.sampled_from([math.nan, math.inf])), max_size=5),
+    st.sampled_from(["line", "faint", "dashed", "points", "bars"]),
+)
+def test_any_series_is_drawn_with_finite_coordinates(points, style):
+    x, y = [point[0] for point in points], [point[1] for point in points]
+    svg = draw(Chart("", "", "", [Series("a", x, y, style, band=(y, y))]))
+    assert bool(svg) == any(map(math.isfinite, y))
+    assert not re.search(r"\b(nan|inf)\b", svg)
