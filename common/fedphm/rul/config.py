@@ -18,7 +18,7 @@ PAPER_SENSORS = tuple(f"sensor_{n}" for n in (2, 3, 4, 7, 8, 9, 11, 12, 13, 14, 
 
 class RulConfig(RunConfig):
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "mlp": {"cap": 130, "rounds": 20, "local_epochs": 10, "batch_size": 1024, "lr": 0.1},
+        "mlp": {"cap": 130, "rounds": 20, "local_epochs": 10, "batch_size": 1024, "lr": 0.05},
     }
 
     partition: Literal["modulo", "lifespan"] = "modulo"
