@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo test test-slow test-compose check
+.PHONY: install demo test test-slow test-compose check benchmark reproduce
 
 install: $(READY)
 
@@ -28,3 +28,11 @@ check: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+BENCHMARKS ?= accuracy gear speed scale bad_members files views
+
+benchmark: $(READY)
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
+
+reproduce: $(READY)
+	$(BIN)/python -m benchmarks.reproduce

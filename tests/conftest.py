@@ -7,7 +7,7 @@ from hypothesis import settings
 import fedphm_cli  # noqa: F401  (sets the thread counts that the command runs with)
 from deployment import Deployment
 from fedphm.rul.simulator import simulate_fleet
-from harness import Command
+from harness import starter
 
 REAL_DATA = os.environ.get("FEDPHM_TEST_DATA")
 for variable in [name for name in os.environ if name.startswith("FEDPHM_")]:
@@ -23,15 +23,8 @@ settings.load_profile("quick")
 def fedphm(tmp_path, monkeypatch):
     """Starts `fedphm ARGUMENT...` in a scratch folder, and ends it with the test."""
     monkeypatch.setenv("FEDPHM_CACHE", str(tmp_path / "cache"))
-    started = []
-
-    def start(*arguments, **options):
-        started.append(Command(arguments, tmp_path, **options))
-        return started[-1]
-
-    yield start
-    for command in started:
-        command.kill()
+    with starter(tmp_path) as start:
+        yield start
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Ways for a real process to go wrong. Each runs in that process, before the command starts."""
 
+import copy
 import ctypes
 import os
 import signal
@@ -63,14 +64,14 @@ SPOILERS = {
 }
 
 
-def spoil(kind, ways):
+def spoil(kind, ways, names=None):
     """Spoil replies of that kind after the node's own check, in each of `ways` by turns."""
     count = 0
 
     def wrapper(request, answer):
         nonlocal count
         reply = answer()
-        if request.kind != kind:
+        if request.kind != kind or (names and reply.name not in names):
             return reply
         way, count = ways[count % len(ways)], count + 1
         if way == "old":
@@ -80,19 +81,26 @@ def spoil(kind, ways):
     _around_answers(wrapper)
 
 
-def wrong_labels():
-    """Train towards the opposite of every label."""
-    from fedphm.rul.node_data import FleetExamples
+def wrong_labels(names):
+    """Have those nodes believe that wear runs backwards: new engines fail, and worn ones last."""
+    from fedphm_client import worker
 
-    honest = FleetExamples.draw
+    honest = worker.train_round
 
-    def draw(self, rng):
-        inputs, targets = honest(self, rng)
-        targets = targets.clone()
-        targets[:, 0] *= -1
-        return inputs, targets
+    def train_round(task, examples, *rest, name, round_number):
+        if name in names:
+            examples, draw = copy.copy(examples), examples.draw
 
-    FleetExamples.draw = draw
+            def draw_backwards(rng):
+                inputs, targets = draw(rng)
+                targets, labels = targets.clone(), targets[:, 0]
+                targets[:, 0] = labels.max() + labels.min() - labels
+                return inputs, targets
+
+            examples.draw = draw_backwards
+        return honest(task, examples, *rest, name=name, round_number=round_number)
+
+    worker.train_round = train_round
 
 
 def crash_with(text):

@@ -11,7 +11,7 @@ import socket
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -121,6 +121,22 @@ class Command:
             with suppress(ProcessLookupError):
                 os.killpg(self.pid, signal.SIGKILL)
         self._process.join()
+
+
+@contextmanager
+def starter(folder):
+    """Yields a function that starts `fedphm ARGUMENT...` in `folder`, and ends all it started."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Command(arguments, folder, **options))
+        return started[-1]
+
+    try:
+        yield start
+    finally:
+        for command in started:
+            command.kill()
 
 
 def free_port():
