@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fedphm.config import RunConfig
 from fedphm.documents import validate
 from fedphm.errors import ConfigError
+from fedphm.gear.config import GearConfig
 from fedphm.rul.config import RulConfig
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ class Entry(NamedTuple):
 
 TASKS = {
     "rul": Entry(RulConfig, "fedphm.rul.task:RulTask"),
+    "gear": Entry(GearConfig, "fedphm.gear.task:GearTask"),
 }
 
 

@@ -1,0 +1,1 @@
+"""Gear-pitting severity from vibration, after Liu (2023)."""

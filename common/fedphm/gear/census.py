@@ -1,0 +1,44 @@
+"""Learning from sums what is no number: a text that nodes share, and which values occur."""
+
+import hashlib
+
+import numpy as np
+
+from fedphm.sums import Array, Sum, merge_sparse_bins
+
+CONDITION_BINS = 4096
+_CELL = 0.03  # speeds or torques within about this share of each other are one condition
+
+
+def ballot(bits: int) -> Sum:
+    return Sum(shape=(bits,), low=0, high=1, whole=True)
+
+
+def vote(content: bytes, length: int) -> Array:
+    """A `ballot` of the first `length` bytes of `content`."""
+    return np.unpackbits(np.frombuffer(content, np.uint8), count=8 * length).astype(np.float64)
+
+
+def majority(votes: Array, nodes: Array) -> bytes | None:
+    """What most nodes voted, bit by bit. None if any bit is tied."""
+    return None if (2 * votes == nodes).any() else np.packbits(2 * votes > nodes).tobytes()
+
+
+def roll_call(bins: Array, size: int, min_rows: int, rng: np.random.Generator) -> Array:
+    """(size,) counts of `bins`, with sparse ones merged.
+
+    Each node merges in an order of its own, so that a bin which is sparse at every node is still
+    likely to be named by one of them. No bin is named that holds nothing.
+    """
+    order = rng.permutation(size)
+    merged = np.zeros(size)
+    merged[order] = merge_sparse_bins(np.bincount(bins, minlength=size)[order], min_rows)
+    return merged
+
+
+def condition_bins(conditions: Array) -> Array:
+    """(recordings,) a hash of each speed and torque, since no range of them is known ahead."""
+    grid = np.rint(np.arcsinh(conditions * 100) / _CELL).astype("<i8")
+    cells, index = np.unique(grid, axis=0, return_inverse=True)
+    hashes = [int.from_bytes(hashlib.sha256(cell.tobytes()).digest()) for cell in cells]
+    return np.array([each % CONDITION_BINS for each in hashes])[index]

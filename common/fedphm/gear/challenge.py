@@ -1,0 +1,105 @@
+"""The formats of the PHM Society's 2023 data challenge: names, submission and score."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fedphm.errors import DataError
+from fedphm.gear.config import CHALLENGE_LEVELS
+from fedphm.gear.recordings import UNLABELLED
+from fedphm.source import SIMULATED_MARKER
+from fedphm.sums import Array
+
+UNSURE = 0.2
+"""What a row's points are worth when its confidence is 0."""
+
+_SUFFIXES = (".txt", ".npy")
+_DEEPEST = 3  # folders below --data, which is room for any way of unpacking the archives
+_CONDITION = r"V(?P<speed>\d{1,6}(\.\d+)?)_(?P<torque>\d{1,6}(\.\d+)?)N"
+_TRAINING = re.compile(rf"{_CONDITION}_\d+", re.I | re.A)
+_TEST = re.compile(rf"(?P<id>\d+)_{_CONDITION}", re.I | re.A)
+_LEVEL_FOLDER = re.compile(r"Pitting_degradation_level_(\d{1,6})( .*)?", re.I | re.A)
+_NOTE = re.compile(rf"[._~].*|readme.*|licen[cs]e.*|{SIMULATED_MARKER}", re.I)
+
+
+class Named(NamedTuple):
+    """What a file's name and folder say of it."""
+
+    id: str
+    level: int
+    speed: float
+    torque: float
+    file: Path
+
+
+def training_name(level: int, speed: int, torque: int, repetition: int) -> Path:
+    folder = f"Pitting_degradation_level_{level}" + " (Healthy)" * (level == 0)
+    return Path(folder, f"V{speed}_{torque}N_{repetition}.txt")
+
+
+def parse_name(file: Path) -> Named | None:
+    if file.suffix.lower() not in _SUFFIXES:
+        return None
+    folder = _LEVEL_FOLDER.fullmatch(file.absolute().parent.name)
+    level = int(folder[1]) if folder else UNLABELLED
+    if found := _TEST.fullmatch(file.stem):
+        name = found["id"]
+    elif found := _TRAINING.fullmatch(file.stem):
+        name = f"{folder[0]}/{file.stem}" if folder else file.stem
+    else:
+        return None
+    return Named(name, level, float(found["speed"]), float(found["torque"]), file)
+
+
+def find_recordings(folder: Path, *, labelled: bool) -> list[Named]:
+    """In the order of their ids. With `labelled`, only those in the folder of a level."""
+    files = [
+        file
+        for file in _files(folder, _DEEPEST)
+        if not labelled or _LEVEL_FOLDER.fullmatch(file.absolute().parent.name)
+    ]
+    found = [named for file in files if (named := parse_name(file))]
+    if len(found) < len(files) and (found or labelled):
+        stranger = next(file for file in files if not parse_name(file))
+        raise DataError(
+            f"{stranger} is not named like V100_50N_1.txt (speed, torque, repetition) "
+            "or 3_V300_400N.txt (id, speed, torque); rename or move it"
+        )
+    return sorted(found, key=lambda named: (_in_number_order(named.id), named.file))
+
+
+def _files(folder: Path, depth: int) -> list[Path]:
+    files = []
+    with os.scandir(folder) as entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            if _NOTE.fullmatch(entry.name):
+                continue
+            if entry.is_dir():
+                files += _files(Path(entry), depth - 1) if depth else []
+            elif entry.name.lower().endswith(_SUFFIXES):
+                files.append(Path(entry))
+    return files
+
+
+def _in_number_order(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+
+
+def submission(ids: Array, levels: Array, probabilities: Array, confident: Array) -> pd.DataFrame:
+    """`probabilities` is (recordings, levels). Every level up to 10 has a column."""
+    every = np.zeros((len(ids), max(levels.max(), *CHALLENGE_LEVELS) + 1))
+    every[:, levels] = probabilities
+    columns = {f"prob_{level}": column for level, column in enumerate(every.T)}
+    # A spreadsheet would take such an id for a formula.
+    inert = [f"'{name}" if name.startswith(tuple("=+-@")) else name for name in ids]
+    return pd.DataFrame({"sample_id": inert, **columns, "confidence": confident.astype(int)})
+
+
+def points(truth: Array, levels: Array, probabilities: Array, confident: Array) -> Array:
+    """(recordings,) as in the challenge's worked example: 1, less a half for each level off."""
+    worth = 1 - np.abs(truth[:, None] - levels) / 2
+    return np.asarray(np.where(confident, 1, UNSURE) * (probabilities * worth).sum(axis=1))

@@ -1,0 +1,59 @@
+"""From features to the network's inputs: compressed, standardized, clipped and whitened."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedphm.gear.recordings import Recordings
+from fedphm.sums import Array
+
+CLIP = 5
+KNEE = 0.4
+"""Of a feature's typical size: below it `compress` is linear, and above it logarithmic."""
+_RIDGE = 0.1  # added to each variance, so that whitening does not blow up what is only noise
+_MOST_INPUTS = 512
+_CHUNK = 4096
+
+
+def chunks(recordings: Recordings) -> Iterator[Array]:
+    """`Recordings.columns`, a few rows at a time."""
+    for start in range(0, len(recordings.features), _CHUNK):
+        yield recordings.columns(slice(start, start + _CHUNK))
+
+
+def compress(values: Array, knee: Array) -> Array:
+    """Powers and ratios span ten decades. Unlike the logarithm, asinh takes zero and signs."""
+    return np.asarray(np.arcsinh(values / knee))
+
+
+def standardize(values: Array, knee: Array, mean: Array, scale: Array) -> Array:
+    return np.asarray(np.clip((compress(values, knee) - mean) / scale, -CLIP, CLIP))
+
+
+def whitener(products: Array) -> Array:
+    """(columns, inputs) from the mean products of standardized columns.
+
+    Most features rise together with speed. Whitening stops that from drowning the small
+    differences between them in which pitting shows.
+    """
+    variance, axes = np.linalg.eigh(products)
+    variance, axes = variance[::-1][:_MOST_INPUTS].clip(0), axes[:, ::-1][:, :_MOST_INPUTS]
+    gain = (variance + _RIDGE) ** -0.5
+    overall = np.sqrt(np.mean(variance * gain**2)) or 1
+    return np.asarray(axes * gain / overall, np.float32)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    knee: Array
+    mean: Array
+    scale: Array
+    whitener: Array
+
+    def inputs(self, recordings: Recordings) -> Array:
+        """(rows, inputs) in float32."""
+        scores = (
+            standardize(part, self.knee, self.mean, self.scale) for part in chunks(recordings)
+        )
+        return np.vstack([(part @ self.whitener).astype(np.float32) for part in scores])
