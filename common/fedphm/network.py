@@ -5,7 +5,7 @@ A flat vector is what travels, is averaged and is stepped, so nothing else needs
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from fedphm.sums import Array
 
-_CHUNK = 8192  # rows at a time in inference, which keeps activations in the cache
+_CHUNK = 2048  # rows at a time in inference, which keeps activations in the cache
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,11 @@ class Network(nn.Module):
         parts = torch.split(flat, [math.prod(shape) for shape in shapes])
         return [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]
 
+    def member(self, index: int) -> "Network":
+        """A copy of one perceptron alone."""
+        layers = [layer[index].flatten() for layer in self.as_layers(self.vector)]
+        return Network(replace(self.architecture, members=1), torch.cat(layers).numpy())
+
     def forward(self, inputs: Tensor, noise: torch.Generator | None = None) -> Tensor:
         """(rows, inputs) to (members, rows, outputs). Dropout applies only when given `noise`."""
         dropout = self.architecture.dropout
@@ -79,5 +84,7 @@ class Network(nn.Module):
     def infer(self, inputs: Array) -> Array:
         """`forward` on NumPy arrays, without dropout or gradients."""
         with torch.inference_mode():
-            chunks = torch.split(torch.as_tensor(inputs, dtype=torch.float32), _CHUNK)
-            return torch.cat([self(chunk) for chunk in chunks], dim=1).numpy()
+            *chunks, rest = torch.split(torch.as_tensor(inputs, dtype=torch.float32), _CHUNK)
+            # Kernels round differently by shape, and a row's result must not depend on the others.
+            chunks.append(nn.functional.pad(rest, (0, 0, 0, _CHUNK - len(rest))))
+            return torch.cat([self(chunk) for chunk in chunks], dim=1)[:, : len(inputs)].numpy()

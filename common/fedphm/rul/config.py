@@ -19,6 +19,16 @@ PAPER_SENSORS = tuple(f"sensor_{n}" for n in (2, 3, 4, 7, 8, 9, 11, 12, 13, 14, 
 class RulConfig(RunConfig):
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "mlp": {"cap": 130, "rounds": 20, "local_epochs": 10, "batch_size": 1024, "lr": 0.05},
+        "trend": {
+            "cap": 125,
+            "rounds": 40,
+            "local_epochs": 10,
+            "local_steps": 20,
+            "batch_size": 256,
+            "lr": 0.005,
+            "weight_decay": 0.02,
+            "server_momentum": 0.7,
+        },
     }
 
     partition: Literal["modulo", "lifespan"] = "modulo"

@@ -8,6 +8,11 @@ from fedphm.rul.fleet import Fleet
 from fedphm.rul.regimes import nearest
 from fedphm.sums import Array, Arrays, nest, unnest
 
+FAR = 10
+"""Standard deviations beyond which a reading or an age is outside the training range."""
+_REGIME_REACH = 6  # in the regime's own spread
+_LEAST_REACH = 0.1  # in standard deviations of the setting over all regimes
+
 
 @dataclass(frozen=True)
 class Standard:
@@ -19,6 +24,20 @@ class Standard:
 
     def undo(self, scores: Array) -> Array:
         return np.asarray(scores * self.scale + self.mean)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A fleet's rows, set against the training data."""
+
+    regime: Array
+    """(rows,) the nearest."""
+    sensors: Array
+    """(rows, sensors) within ±FAR. A missing reading takes the engine's last score, or else 0."""
+    usable: Array
+    """(rows,) whether the row lies in its regime and has any reading."""
+    out_of_range: Array
+    """(rows,) whether the row lies outside all regimes, or far from anything trained on."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +63,14 @@ class Scaling:
     def from_stats(cls, stats: Arrays) -> "Scaling":
         return cls(*(Standard(**unnest(part.name, stats)) for part in fields(cls)))
 
-    def regime_of(self, fleet: Fleet) -> Array:
-        return nearest(self.settings.apply(fleet.settings), self.regimes.mean)
-
-    def sensor_scores(self, fleet: Fleet) -> Array:
-        """(rows, sensors). A missing reading takes the engine's last score, or else 0."""
-        regime = self.regime_of(fleet)
-        scores = (fleet.sensors - self.sensors.mean[regime]) / self.sensors.scale[regime]
-        return np.nan_to_num(fleet.carry_forward(scores), copy=False)
+    def scores(self, fleet: Fleet) -> Scores:
+        points = self.settings.apply(fleet.settings)
+        regime = nearest(points, self.regimes.mean)
+        reach = _REGIME_REACH * self.regimes.scale + _LEAST_REACH
+        in_regime = (np.abs(points - self.regimes.mean[regime]) <= reach[regime]).all(axis=1)
+        sensors = fleet.sensors - self.sensors.mean[regime]
+        sensors /= self.sensors.scale[regime]
+        far = (np.abs(sensors) > FAR).any(axis=1) | (self.cycle.apply(fleet.cycle) > FAR)
+        usable = in_regime & ~np.isnan(sensors).all(axis=1)
+        sensors = np.nan_to_num(fleet.carry_forward(sensors), copy=False)
+        return Scores(regime, sensors.clip(-FAR, FAR, out=sensors), usable, far | ~in_regime)

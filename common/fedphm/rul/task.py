@@ -9,6 +9,8 @@ from fedphm.network import Architecture
 from fedphm.rul import reader
 from fedphm.rul.config import RulConfig
 from fedphm.rul.evaluation import COMMON_CAP, TestFleet
+from fedphm.rul.forecaster import forecaster_for
+from fedphm.rul.intervals import ERROR_COUNTS, calibrate
 from fedphm.rul.metrics import ERROR_SCHEMA, error_figures
 from fedphm.rul.model import RulModel
 from fedphm.rul.node_data import NodeFleet
@@ -16,6 +18,7 @@ from fedphm.rul.partition import assign_engines
 from fedphm.rul.simulator import ENGINES, simulate_fleet
 from fedphm.rul.smoother import kalman_gains
 from fedphm.rul.survey import pool_scaling
+from fedphm.rul.trend_survey import pool_trend
 from fedphm.source import Source
 from fedphm.sums import Arrays, Schema
 from fedphm.task import Curves, Figures, LocalData, Pool, Task, TestSet
@@ -50,21 +53,28 @@ class RulTask(Task):
         simulate_fleet(folder, engines=size or ENGINES, seed=seed)
 
     def prepare(self, pool: Pool) -> Arrays:
-        return pool_scaling(pool, self.config) | {"gains": kalman_gains()}
+        stats = pool_scaling(pool, self.config)
+        if self.config.model == "trend":
+            return stats | pool_trend(pool, stats)
+        return stats | {"gains": kalman_gains()}
 
     def architecture(self, stats: Arrays) -> Architecture:
-        inputs = len(self.config.sensors) + len(self.config.settings) + 1
-        return Architecture((inputs, 10, 1), torch.sigmoid)
+        return forecaster_for(self.config, stats).architecture
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """RMSE. A label that is only a lower bound costs nothing once the forecast is above it."""
-        label, exact = targets.unbind(dim=1)
-        error = outputs.view(-1) - label
+        """RMSE. A label that is only a lower bound costs nothing once the forecast is above it.
+
+        A target is the label, whether it is exact, and for trend, which members train on it.
+        """
+        label, exact, *trains = targets.unbind(dim=1)
+        error = outputs.view(-1, len(label)) - label
         counted = torch.maximum(exact, error.detach() < 0) / len(label) ** 0.5
+        if trains:  # squared, so that no member's errors have a say in another's steps
+            return torch.square(error * counted * torch.stack(trains)).sum()
         return torch.linalg.vector_norm(error * counted)  # type: ignore[no-any-return]
 
     def calibrate(self, pool: Pool, stats: Arrays) -> Arrays:
-        return {}
+        return calibrate(pool("errors", {}, ERROR_COUNTS))
 
     def validation_schema(self) -> Schema:
         return ERROR_SCHEMA
@@ -88,9 +98,10 @@ class RulTask(Task):
     def curves(self, validation: Figures | None, test: Figures | None) -> Curves:
         cap = f"cap {self.config.cap}" if self.config.label_cap else "uncapped"
         test = test or {}
+        unsmoothed = test.get("last_cycle_unsmoothed") if self.config.model == "mlp" else None
         lines = {
             f"test, last cycle, {cap}": test.get("last_cycle"),
-            f"test, last cycle, unsmoothed, {cap}": test.get("last_cycle_unsmoothed"),
+            f"test, last cycle, unsmoothed, {cap}": unsmoothed,
             f"test, last cycle, cap {COMMON_CAP}": test.get("last_cycle_common_cap"),
             f"validation, all cycles, {cap}": validation,
         }
