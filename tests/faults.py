@@ -42,6 +42,11 @@ def dawdle(seconds):
     _around_answers(wrapper)
 
 
+def read_slowly(seconds):
+    honest = Worker._read
+    Worker._read = lambda self, task: time.sleep(seconds) or honest(self, task)
+
+
 def _first(reply):
     return "update" if reply.kind == "train" else "deviations"
 

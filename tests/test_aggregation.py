@@ -15,7 +15,7 @@ def _identity():
     Link()  # Flower makes no message until a run has an identity
 
 
-def updates(*steps, says=None):
+def updates(*steps, says=None, rows=None):
     replies = {
         f"n{index}": Reply(
             run="r",
@@ -23,7 +23,11 @@ def updates(*steps, says=None):
             round=1,
             name="n",
             seconds=0,
-            arrays={"update": np.float32([step * say]), "say": np.array(float(say))},
+            arrays={
+                "update": np.float32([step * say]),
+                "say": np.array(float(say)),
+                "rows": np.array(rows[index] if rows else say),
+            },
         )
         for index, (step, say) in enumerate(zip(steps, says or [1] * len(steps), strict=True))
     }
@@ -50,6 +54,14 @@ def test_a_long_update_is_shortened_and_an_enormous_one_left_out():
     assert [update.step.item() for update in kept.values()] == pytest.approx([1, 2, 2, -6])
     assert [update.clipped for update in kept.values()] == [False, False, False, True]
     assert list(rejected) == ["n4"]
+
+
+def test_a_large_node_beside_a_tiny_one_is_not_taken_for_a_bad_one():
+    kept, rejected = updates(1, 50, rows=[200, 50_000])
+    assert not rejected
+    assert kept["n1"].step == pytest.approx([3])
+    kept, _ = updates(1, 50, says=[200, 50_000])
+    assert kept["n1"].step == pytest.approx([50])
 
 
 def test_server_momentum_accumulates():

@@ -1,5 +1,6 @@
 """A node's one config file: the invitation, with the airline's data path and policy added."""
 
+import os
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,7 +28,7 @@ class NodeConfig(Document):
 
 
 def read_node_config(
-    path: Path, *, data: Path | None = None, folder: Path | None = None
+    path: Path, *, data: Path | str | None = None, folder: Path | None = None
 ) -> NodeConfig:
     """Paths in the file are relative to the file. `data` and `folder` override it."""
     values = read_toml(path)
@@ -37,8 +38,9 @@ def read_node_config(
 
     table = values.get("data", {})
     table = dict(table) if isinstance(table, dict) else {"path": table}
-    if not (data or "path" in table):
+    # The variable comes last: it may be set for other commands, and the file is this node's own.
+    if not (data := data or located(table.get("path")) or os.environ.get("FEDPHM_DATA")):
         raise ConfigError(f'{path} names no data: add path = "…" under [data], or pass --data')
-    values["data"] = table | {"path": data or located(table["path"])}
+    values["data"] = table | {"path": data}
     values["folder"] = folder or located(values.get("folder", f"{path.stem}.node"))
     return validate(NodeConfig, values, lambda key: f"{path}: {key}")

@@ -45,7 +45,7 @@ class Worker:
     def answer(self, request: Request, *, masked: bool) -> Reply:
         """Raises `RefusalError` with a reason that is safe to send."""
         start = time.monotonic()
-        if request.kind == "join" and not self._just_read:
+        if request.kind == "join" and not (self._just_read or request.again):
             self.node, self._data = self._read_config(), None
         self._just_read = False
         config = parse_config(request.config)

@@ -69,6 +69,8 @@ class Request(_Envelope):
     expects: Schema = Field(default_factory=dict)
     fingerprint: str = ""
     """For `join`: the data that this node has used in the run so far."""
+    again: bool = False
+    """For `join`: the node was too late last time, and need not read its data anew."""
 
 
 class Reply(_Envelope):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fedphm_cli import garbage
-from fedphm_cli.options import LogFormat, Logs, MaybeData
+from fedphm_cli.options import LogFormat, Logs
 
 app = typer.Typer()
 
@@ -15,7 +15,7 @@ app = typer.Typer()
 @app.command()
 def node(
     config: Annotated[Path, typer.Argument(metavar="NAME.toml", help="Your invitation file.")],
-    data: MaybeData = None,
+    data: Annotated[Path | None, typer.Option(help="Your data, in place of the file's.")] = None,
     folder: Annotated[
         Path | None, typer.Option(help="For the key, ledger and models (default: NAME.node).")
     ] = None,

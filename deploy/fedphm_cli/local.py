@@ -108,7 +108,7 @@ def _node(file: Path, config: RunConfig, sock: socket.socket, report: Connection
     try:
         serve(worker, once=True, wait=max(config.wait, config.round_timeout))
     except FedphmError as error:
-        logging.getLogger(__name__).error("%s", error)
+        logging.getLogger(__name__).warning("%s", error)
 
 
 def _end_with_parent() -> None:

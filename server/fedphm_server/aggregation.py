@@ -11,8 +11,8 @@ from fedphm.config import RunConfig
 from fedphm.sums import Array, Arrays
 from fedphm_server.exchange import Collected
 
-# In multiples of the median update's length. Honest nodes of very unequal size differ by a few
-# times, so an update is first shortened, and left out only when no size could explain it.
+# In multiples of the median update's length. A large node takes more steps and so moves further,
+# so an update is first shortened, and left out only when its node's size cannot explain it.
 CLIP_AT = 3
 REJECT_AT = 30
 
@@ -35,12 +35,17 @@ def single_updates(collected: Collected) -> tuple[dict[str, Update], dict[str, s
         for name, reply in collected.replies.items()
     }
     lengths = {name: float(np.linalg.norm(step)) for name, step in steps.items()}
-    moving = sorted(length for length in lengths.values() if length)
-    median = moving[(len(moving) - 1) // 2] if moving else 1.0
+    rows = {name: float(reply.arrays["rows"]) for name, reply in collected.replies.items()}
+    if not (moving := sorted((name for name in lengths if lengths[name]), key=lengths.__getitem__)):
+        median, usual_rows = 1.0, 1.0
+    else:
+        said = np.cumsum([says[name] for name in moving])
+        middle = moving[int(np.searchsorted(said, said[-1] / 2))]
+        median, usual_rows = lengths[middle], max(rows[middle], 1)
 
     updates, rejected = {}, {}
     for name, length in lengths.items():
-        if length > REJECT_AT * median:
+        if length > REJECT_AT * median * max(1, rows[name] / usual_rows):
             rejected[name] = f"its update is over {REJECT_AT} times the median length"
         else:
             shrink = CLIP_AT * median / length if length > CLIP_AT * median else 1

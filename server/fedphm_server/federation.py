@@ -35,6 +35,7 @@ class Federation:
         self._config = checkpoint.config
         self._joined: dict[Session, str] = {}
         self._declined: dict[Session, tuple[str, Absence]] = {}
+        self._asked: set[Session] = set()
         self._seen = set(checkpoint.fingerprints)
         self.misfits: set[str] = set()
         """Every node whose readings have been found far from the rest."""
@@ -114,10 +115,15 @@ class Federation:
     def _admit(self, newcomers: dict[Session, str]) -> None:
         fingerprints = self._checkpoint.fingerprints
         requests = {
-            session.node: self.request("join", {}, fingerprint=fingerprints.get(name, ""))
+            session.node: self.request(
+                "join", {}, fingerprint=fingerprints.get(name, ""), again=session in self._asked
+            )
             for session, name in newcomers.items()
         }
-        outcomes = ask(self._grid, requests, self._config.round_timeout)
+        # Reading its data may take a node longer than a round. Only at the start can others wait.
+        timeout = max(self._config.round_timeout, 0 if self._asked else self._config.wait)
+        outcomes = ask(self._grid, requests, timeout)
+        self._asked = set(newcomers)
         for session, name in sorted(newcomers.items(), key=lambda newcomer: newcomer[1]):
             outcome = outcomes[session.node]
             if isinstance(outcome, Absence):

@@ -1,6 +1,8 @@
 """Nodes that die, freeze, lose their link, lag, or come back."""
 
 import signal
+import socket
+import ssl
 import time
 from functools import partial
 
@@ -85,7 +87,12 @@ def test_a_node_that_is_cut_off_is_dropped_and_rejoins_with_its_link(site):
 def test_training_that_outlasts_every_idle_timeout_still_counts(site):
     site.invite(*NAMES)
     server, _, gate = start_with_held(site, "charlie", 1, "--rounds", 1)
-    time.sleep(65)  # Flower's longest lease, on a run, is 60 s
+    trust = ssl.create_default_context(cadata=site.config("alpha")["server"]["ca"])
+    plain = socket.create_connection(("127.0.0.1", site.port), timeout=5)
+    with trust.wrap_socket(plain, server_hostname="127.0.0.1") as silent:
+        silent.send(b"POST /v1/enrol HTTP/1.1\r\n")
+        time.sleep(65)  # Flower's longest lease, on a run, is 60 s
+        assert silent.recv(1) == b""  # whereas a peer that never ends its request was dropped
     gate.touch()
     server.succeeds()
     assert rounds(site.run)[0]["participants"] == list(NAMES)
@@ -109,3 +116,11 @@ def test_without_a_quorum_the_run_stops_and_can_be_resumed(site, survivors):
 def test_a_server_that_no_one_joins_gives_up(site):
     site.invite(*NAMES)
     site.server("--wait", 0.5).fails("only 0 of 3 nodes")
+
+
+def test_reading_its_data_may_take_a_node_longer_than_a_round(site):
+    site.invite("alpha", "bravo")
+    site.node("alpha", prepare=partial(faults.read_slowly, 5))
+    site.server("--nodes", 1, "--rounds", 1000, "--round-timeout", 3).says("nodes 1/1")
+    site.node("bravo", prepare=partial(faults.read_slowly, 5))
+    until(lambda: "bravo" in rounds(site.run)[-1]["participants"], "bravo to take part")

@@ -14,7 +14,7 @@ from harness import free_port, rounds, summary, until
 def test_airlines_join_with_one_file_and_each_ends_with_the_model(site):
     site.invite("alpha", "bravo")
     assert site.states() == {"alpha": "invited", "bravo": "invited"}
-    nodes = [site.node("alpha"), site.node("bravo", "--once")]
+    nodes = [site.node("alpha", env={"FEDPHM_DATA": "elsewhere"}), site.node("bravo", "--once")]
     server = site.server("--rounds", 2).succeeds()
     nodes[1].succeeds()
 

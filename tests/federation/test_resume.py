@@ -66,7 +66,7 @@ def test_resuming_with_other_options_or_data_is_refused_by_name(fedphm, fleet, t
     for name, words in (("RUL_FD004.txt", "test data"), ("train_FD004.txt", "data has changed")):
         original = (data / name).read_text()
         (data / name).write_text(original.replace("\n", "7\n", 1).replace(" 1 ", " 0 ", 1))
-        assert words in fedphm(*run, "--resume").says("cannot resume").err.splitlines()[-1]
+        fedphm(*run, "--resume").fails("cannot resume", words)
         (data / name).write_text(original)
     fedphm(*run, "--resume", "--wait", 90).succeeds()
     assert [record["round"] for record in rounds(tmp_path / "run")] == [1, 2, 3]

@@ -52,7 +52,7 @@ class Gateway:
         routes = [Route(ENROL_ROUTE, self._enrol, methods=["POST"])] + [
             Route(f"/v1/fleet/{name}", self._fleet, methods=["POST"]) for name in FLEET_ROUTES
         ]
-        self.app = Starlette(routes=routes, exception_handlers={DeniedError: self._deny})
+        self.app = Starlette(routes=routes, exception_handlers={FedphmError: self._deny})
         self.app.router.redirect_slashes = False
         self.app.state.linkstate_factory = link.factory
 
@@ -157,7 +157,9 @@ class Gateway:
         return connected
 
     async def _deny(self, request: Request, error: Exception) -> Response:
-        assert isinstance(error, DeniedError)
+        if not isinstance(error, DeniedError):  # the server's own trouble, so the node tries again
+            self._complain(str(error))
+            return Response(status_code=503)
         # A new node tries its key before its token, and one from before a restart its old id.
         if error.denial not in (Denial.UNKNOWN_KEY, Denial.UNAUTHENTICATED):
             self._complain(f"refused {request.client.host if request.client else '?'}: {error}")

@@ -16,8 +16,6 @@ from fedphm_server.server_app import make_app
 
 log = logging.getLogger(__name__)
 
-_KEEP_ALIVE = 120  # seconds; a reply after a short round then needs no new TLS handshake
-
 
 def host(job: Job, home: Home, sock: socket.socket) -> None:
     home.check_certificate()
@@ -35,7 +33,6 @@ def host(job: Job, home: Home, sock: socket.socket) -> None:
             before_stop=gateway.release_polls,
             ssl_certfile=home.certificate,
             ssl_keyfile=home.key,
-            timeout_keep_alive=_KEEP_ALIVE,
         ),
         showing_dashboard(job, partial(_roster, home, link), home.settings),
     ):

@@ -10,6 +10,7 @@ from typing import Any
 from fedphm.errors import ConfigError
 
 _SHUTDOWN_SECONDS = 2
+_IDLE_SECONDS = 15
 
 
 def listen(bind: str, port: int) -> socket.socket:
@@ -45,6 +46,7 @@ def serving(
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        timeout_keep_alive=_IDLE_SECONDS,  # longer than a node keeps an idle connection
         **options,
     )
     config.load()
@@ -54,7 +56,8 @@ def serving(
 
     async def serve() -> None:
         # Not `server.serve()`: it polls for its stop signal, and waits for every idle TLS peer.
-        companion = asyncio.create_task(alongside()) if alongside else None
+        companions = [asyncio.create_task(_drop_idle(server.server_state.connections))]
+        companions += [asyncio.create_task(alongside())] if alongside else []
         await server.startup([sock])
         await stop.wait()
         for acceptor in server.servers:
@@ -64,7 +67,7 @@ def serving(
             await asyncio.wait(answering, timeout=_SHUTDOWN_SECONDS)
         for connection in list(server.server_state.connections):
             connection.transport.abort()
-        if companion:
+        for companion in companions:
             companion.cancel()
         await asyncio.sleep(0)
 
@@ -75,3 +78,14 @@ def serving(
     finally:
         loop.call_soon_threadsafe(stop.set)
         thread.join(2 * _SHUTDOWN_SECONDS)
+
+
+async def _drop_idle(connections: set[Any]) -> None:
+    """Uvicorn sets no deadline for a request's headers, so a silent peer could stay for ever."""
+    idle: set[tuple[Any, Any]] = set()
+    while True:
+        await asyncio.sleep(_IDLE_SECONDS)
+        now = {(c, c.cycle) for c in connections if c.cycle is None or c.cycle.response_complete}
+        for connection, _ in now & idle:
+            connection.transport.abort()
+        idle = now
