@@ -72,6 +72,18 @@ def test_a_browser_sees_the_run_advance_lose_a_node_and_end(fedphm, fleet, tmp_p
         assert browser.complaints() == []
 
 
+def test_an_open_page_says_that_its_server_is_gone_and_then_shows_the_next_run(fedphm):
+    fedphm("init", "home", "--host", "127.0.0.1", "--port", free_port()).succeeds()
+    page = ("--dashboard", f"127.0.0.1:{free_port()}")
+    with chromium() as browser:
+        browser.get(address(first := fedphm("server", "home", "--out", "first", *page)))
+        assert not browser.shows("#lost")
+        first.kill()
+        until(lambda: browser.shows("#lost"), "the page to miss its server")
+        fedphm("server", "home", "--out", "second", *page)
+        until(lambda: browser.texts("h1") == ["second"], "the page to show the next run")
+
+
 def test_a_server_shows_who_is_awaited_and_only_under_its_own_names(fedphm, fleet, tmp_path):
     port = free_port()
     fedphm(

@@ -37,8 +37,9 @@ class Run:
         try:
             records, summary = folder.records(), read_summary(folder)
             lines = lines_of(load_task(checkpoint.config), records)
-            data = summary and (summary["data"]["subset"] or summary["data"]["path"])
-        except (ValueError, KeyError, TypeError) as error:
+            source = summary["data"] if summary else {}
+            data = source.get("subset") or Path(source.get("path") or "").name
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DataError(
                 f"{path}: {METRICS} or {SUMMARY} is damaged, or from a later release"
             ) from error

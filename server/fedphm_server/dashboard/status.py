@@ -72,6 +72,11 @@ class Status:
         return self.board.simulated or bool(self.latest and self.latest.simulated)
 
     @property
+    def settled(self) -> bool:
+        """Nodes leave when a run ends, so from then on the records tell how each did."""
+        return self.board.ended and bool(self.board.records)
+
+    @property
     def seconds(self) -> float:
         self._catch_up()
         return self._seconds
@@ -91,7 +96,7 @@ class Status:
         self._catch_up()
         roster = self._roster()
         names = {name for name, state in roster.items() if state != "revoked"}
-        if self.board.ended:
+        if self.settled:
             names.clear()
         names |= {*self._rounds, *self._missed, *self.board.left_out}
         nodes = [self._node(name, roster.get(name)) for name in names]
@@ -103,7 +108,7 @@ class Status:
         note = str(gap) if (gap := self._gaps.get(name)) else ""
         if reason and not (gap and (gap.last, gap.reason) == (self.round, reason)):
             note = reason  # newer than any record
-        if self.board.ended:
+        if self.settled:
             state = "left out" if left_out or not rounds else "took part"
         elif membership == "online":
             state = "left out" if left_out else "online"

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import cached_property
@@ -35,6 +36,7 @@ class Dashboard:
 
     def __init__(self, site: Site, name: str, status: Status) -> None:
         self._site, self._name, self._status = site, name, status
+        self._instance = secrets.token_hex(8)  # tells a page left open that another run is here
         self._closing = asyncio.Event()
         self._failures: set[str] = set()
         self.app = Starlette(
@@ -80,10 +82,8 @@ class Dashboard:
     def _page(self) -> Response:
         from fedphm_server.dashboard.pages import render
 
-        sections = self._sections.current()
-        return HTMLResponse(
-            render("live.html", name=self._name, status=self._status, sections=sections)
-        )
+        values = {"name": self._name, "instance": self._instance, "status": self._status}
+        return HTMLResponse(render("live.html", sections=self._sections.current(), **values))
 
     def _script(self) -> Response:
         from fedphm_server.dashboard.pages import render
@@ -112,7 +112,8 @@ class Dashboard:
                 return
             changed = {place: html for place, html in sections.items() if shown.get(place) != html}
             shown |= changed
-            yield f"data: {json.dumps({'sections': changed, 'ended': ended})}\n\n"
+            event = {"instance": self._instance, "sections": changed, "ended": ended}
+            yield f"data: {json.dumps(event)}\n\n"
             if ended:
                 return
             with suppress(TimeoutError):
