@@ -69,4 +69,5 @@ def _draw(chart: Chart, axes: Axes) -> None:
             axes.fill_between(series.x, *series.band, color=colour, alpha=0.15, linewidth=0)
     axes.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label)
     if len(handles) > 1:
-        axes.legend(handles.values(), handles.keys())
+        in_a_row = chart.series[0].style == "bars"
+        axes.legend(handles.values(), handles.keys(), ncols=len(handles) if in_a_row else 1)

@@ -81,16 +81,16 @@ def fetch(folder: Path, mirrors: Sequence[str] = MIRRORS, sums: Mapping[str, str
         log.info("downloading %s", url)
         try:
             files = _extract(_download(url), sums)
-        except (httpx.HTTPError, DataError) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, DataError) as error:
             failures.append(f"{url}: {error}")
-        except (zipfile.BadZipFile, zlib.error):
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
             failures.append(f"{url}: not a zip archive, or a damaged one")
         else:
             folder.mkdir(parents=True, exist_ok=True)
             for name, content in files.items():
                 write_whole(folder / name, content)
             return folder
-    raise DataError("; ".join(failures))
+    raise DataError(f"{'; '.join(failures)}; `fedphm data fetch --url` takes another mirror")
 
 
 def _sha256(content: bytes) -> str:

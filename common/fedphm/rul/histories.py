@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 MAX_CYCLE = 1_000_000
 _MAPPING_HINT = "Map other names with --column, or under [data.columns] in a node's config"
 
-_ID = re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,100}")
+_ID = re.compile(r"(?!#N/A$|#[A-Z/0]+[!?]$)[^\x00-\x1f\x7f-\x9f]{1,100}")  # no spreadsheet error
 _WHOLE_FLOAT = re.compile(r"[0-9]{1,15}([.,]0+)?|[0-9]\.[0-9]{18}e\+0[0-9]")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|average|mean", re.I)
 _DIGITS = re.compile(r"[0-9]+")

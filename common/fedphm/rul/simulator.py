@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from fedphm.errors import ConfigError
 from fedphm.rul.config import CMAPSS_SENSORS
 from fedphm.source import mark_simulated
 from fedphm.sums import Array
 
 ENGINES = 200
+MAX_ENGINES = 30_000  # whose files stay within the reader's limits
 
 # Altitude in thousands of feet, Mach number and throttle angle, after Saxena et al. (2008).
 _REGIMES = np.array(
@@ -35,6 +37,8 @@ _FAULTS = (
 
 def simulate_fleet(folder: Path, *, engines: int = ENGINES, seed: int = 0) -> None:
     """Write `engines` run to failure and as many cut short, under FD004's file names."""
+    if engines > MAX_ENGINES:
+        raise ConfigError(f"--engines {engines}: a simulated fleet has at most {MAX_ENGINES:,}")
     rng = np.random.default_rng(seed)
     folder.mkdir(parents=True, exist_ok=True)
     mark_simulated(folder)

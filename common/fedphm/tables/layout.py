@@ -14,6 +14,7 @@ BLANKS = " "
 """As a separator: any run of spaces and tabs."""
 
 _SEPARATORS = ("\t", ";", ",", "|", BLANKS)
+_MOST_THAT_COUNT_BY_CHANCE = 4
 _is_number = re.compile(NUMBER).fullmatch
 _may_be_thousands = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}").fullmatch
 
@@ -52,12 +53,11 @@ def find_layout(lines: Sequence[str], *, header_optional: bool) -> Layout | None
     readings = {separator: _rows(lines, separator) for separator in _SEPARATORS}
     if not all(readings.values()):
         return None
-    # Only the right separator sets the numbers free. Of equals, the first wins.
-    separator, rows = max(
-        readings.items(),
-        key=lambda pair: (sum(len(row.numbers) for row in pair[1]), _usual_width(pair[1]) > 1),
-    )
+    separator = max(readings, key=lambda candidate: _merit(candidate, readings[candidate]))
+    rows = readings[separator]
     width = _usual_width(rows)
+    if width > _MOST_THAT_COUNT_BY_CHANCE and rows[0].cells == list(map(str, range(width))):
+        rows[0] = rows[0]._replace(numbers=[])  # pandas' header for columns that have no names
     filled = max(row.filled for row in rows[len(rows) // 2 :] if len(row.cells) == width)
 
     # Titles and notes may stand above the header, but no data does.
@@ -83,6 +83,12 @@ def _rows(lines: Sequence[str], separator: str) -> list[_Row]:
     except csv.Error:  # an endless cell, so most likely the wrong separator
         rows.append(_Row(above, reader.line_num, ["?"], []))
     return rows
+
+
+def _merit(separator: str, rows: Sequence[_Row]) -> tuple[float, bool]:
+    """The right separator sets the numbers free. Blanks also free those in `Sensor 2`."""
+    freed = sum(len(row.numbers) for row in rows[len(rows) // 2 :])
+    return freed / 2 if separator == BLANKS else freed, _usual_width(rows) > 1
 
 
 def _usual_width(rows: Sequence[_Row]) -> int:
