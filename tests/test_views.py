@@ -15,6 +15,7 @@ from fedphm_server.console import duration_text
 from fedphm_server.dashboard.curves import progress_charts
 from fedphm_server.dashboard.drawing import draw, ticks
 from fedphm_server.dashboard.pages import part
+from fedphm_server.dashboard.results import result_tables
 from fedphm_server.dashboard.sections import Sections
 from fedphm_server.dashboard.status import Status
 from fedphm_server.records import Board, RoundRecord
@@ -95,6 +96,21 @@ def test_others_text_stays_text(board):
         assert "&lt;img src=x&gt;" in html
         assert "<img" not in html
         assert "\u202e" not in html
+
+
+def test_figures_of_one_kind_share_a_table_and_a_list_becomes_rows():
+    test = {
+        "last_cycle": {"rmse": 2.5, "n": 3, "cap": None},
+        "by_age": {"alpha": 0.2, "at": [{"age": 1, "hits": 4}, {"age": 2, "hits": 5}]},
+        "simulated": True,
+    }
+    errors, by_age = result_tables({"test": test, "validation": {"rmse": 3.5, "n": 9}})
+    assert errors.rows == [
+        ("test, last cycle", {"rmse": "2.50", "n": "3"}),
+        ("validation", {"rmse": "3.50", "n": "9"}),
+    ]
+    assert by_age.columns == ["alpha", "age", "hits"]
+    assert [cells["hits"] for _, cells in by_age.rows] == ["4", "5"]
 
 
 def test_a_long_run_is_drawn_from_few_points_with_both_its_ends(board):

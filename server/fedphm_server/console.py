@@ -37,7 +37,7 @@ def figure_text(value: float) -> str:
     """A figure as every view shows it."""
     if (size := abs(value)) >= 1e9:
         return f"{value:.2e}"
-    return f"{value:.{3 if size < 1 else 2 if size < 100 else 0}f}"
+    return f"{value:.{3 if size <= 1 else 2 if size < 100 else 0}f}"
 
 
 def duration_text(seconds: float) -> str:

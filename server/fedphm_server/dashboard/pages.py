@@ -1,6 +1,5 @@
 """The templates that the live page and the reports share, and how they write numbers."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -20,18 +19,6 @@ def setting(value: object) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(setting, value)) or "none"
     return "–" if value is None else str(value)
-
-
-def figure_rows(name: str, figures: Mapping[str, Any] | None) -> dict[str, dict[str, str]]:
-    """Figures of any nesting as a table's rows, each named by the keys that lead to it."""
-    rows: dict[str, dict[str, str]] = {name: {}}
-    for key, value in (figures or {}).items():
-        label = key.replace("_", " ")
-        if isinstance(value, Mapping):
-            rows |= figure_rows(f"{name}, {label}", value)
-        elif isinstance(value, int | float) and not isinstance(value, bool):
-            rows[name][label] = figure_text(value) if isinstance(value, float) else str(value)
-    return {name: cells for name, cells in rows.items() if cells}
 
 
 def _as_text(value: object) -> object:

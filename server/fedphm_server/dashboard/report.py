@@ -8,6 +8,7 @@ from typing import Any
 from fedphm.files import write_whole
 from fedphm.model_file import read_model
 from fedphm_server.coordinator import Job
+from fedphm_server.dashboard.results import result_tables
 from fedphm_server.dashboard.status import Status
 from fedphm_server.run_folder import SUMMARY, RunFolder
 
@@ -37,7 +38,7 @@ def read_summary(folder: RunFolder) -> dict[str, Any] | None:
 
 def _report(job: Job) -> str:
     # Imported here, so that a drawing library that cannot be loaded costs only the report.
-    from fedphm_server.dashboard.pages import figure_rows, render
+    from fedphm_server.dashboard.pages import render
     from fedphm_server.dashboard.sections import Sections
 
     status, summary = Status(job.board), read_summary(job.folder)
@@ -48,7 +49,7 @@ def _report(job: Job) -> str:
         name=job.folder.path.resolve().name,
         status=status,
         sections=Sections(status).current(job.task.headline(validation, test)),
-        results=figure_rows("test", test) | figure_rows("validation", validation),
+        results=result_tables({"test": test, "validation": validation}),
         exhibits=job.test.exhibits(read_model(job.folder.path)) if summary and job.test else [],
         source=job.test_data or job.data,
         summary=summary,
