@@ -5,6 +5,8 @@ import re
 import shutil
 import signal
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from fedphm_server.console import figure_text
@@ -57,6 +59,22 @@ def test_a_report_has_the_runs_figures_charts_options_and_source(runs, fleet):
 def test_a_run_with_no_test_data_reports_its_validation(runs):
     page = (runs / "untested" / "report.html").read_text()
     assert legend(page) == ["validation, all cycles, cap 130"]
+
+
+def test_a_gear_run_reports_its_confusion_table_and_joins_no_engine_run(fedphm, runs, tmp_path):
+    rng, level = np.random.default_rng(0), np.tile([0, 1, 2], 120)
+    features = {f"feature_{n}": level + rng.normal(size=len(level)) for n in range(4)}
+    conditions = {"rpm": rng.choice([600, 900], len(level)), "torque": 100}
+    pd.DataFrame({"level": level, **conditions, **features}).to_csv(tmp_path / "a.csv", index=False)
+    fedphm("run", "--task", "gear", "--data", "a.csv", "--out", "gear", *QUICK, *SMALL).succeeds()
+
+    page, test = (tmp_path / "gear/report.html").read_text(), summary(tmp_path / "gear")["test"]
+    assert "Accuracy" in titles(page)
+    counts = found(r'--share: [\d.]+">(\d+)</td>', page)
+    right = found(r'class="right[^>]*>(\d+)</td>', page)
+    assert sum(map(int, counts)) == test["n"]
+    assert sum(map(int, right)) == round(test["accuracy"] * test["n"])
+    fedphm("report", "gear", runs / "prox").fails("is a gear run", "runs of one task")
 
 
 def test_a_resumed_run_reports_all_its_rounds(fedphm, fleet, tmp_path):

@@ -133,6 +133,13 @@ def test_a_point_is_drawn_where_the_axes_say():
     assert float(middle.get("cy")) == pytest.approx(float(guides["23"].split()[1]))
 
 
+def test_lines_with_one_label_stay_separate_lines():
+    lines = [Series("a", [0, 1], [y, y + 1], "faint") for y in range(3)]
+    svg = ElementTree.fromstring(draw(Chart("", "", "", lines)))
+    paths = svg.findall(".//{*}g[@class='mark colour-0 faint']/{*}path")
+    assert [len(path.get("d").split()) for path in paths] == [4, 4, 4]
+
+
 @given(finite, finite)
 def test_ticks_are_few_and_cover_the_values(a, b):
     low, high = sorted((a, b))

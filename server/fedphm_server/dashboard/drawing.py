@@ -25,6 +25,7 @@ _LAYOUT = {
     "style": Style(label_font_size=14),
     "css": [],
     "js": [],
+    "allow_interruptions": True,
     "show_legend": False,
     "truncate_label": -1,
     "disable_xml_declaration": True,
@@ -64,10 +65,15 @@ def draw(chart: Chart, x_end: float | None = None) -> Markup:
         y_labels=_labelled(ticks(min(ys), max(ys))),
         **_LAYOUT,
     )
-    for mark in marks:
-        values = [_with_tooltip(point) for point in mark.points] if mark.dots else mark.points
-        plot.add("", values, show_dots=mark.dots, stroke="points" not in mark.classes)
-    plot.add_xml_filter(partial(_for_page, marks, printable(chart.title)))
+    # A series costs pygal far more than a point, so marks that look alike go in as one, with gaps.
+    alike: dict[tuple[str, bool], list[Any]] = {}
+    for classes, points, dots in marks:
+        values = alike.setdefault((classes, dots), [])
+        values += [*(map(_with_tooltip, points) if dots else points), None]
+    for (classes, dots), values in alike.items():
+        plot.add("", values, show_dots=dots, stroke="points" not in classes)
+    looks = [classes for classes, _ in alike]
+    plot.add_xml_filter(partial(_for_page, looks, printable(chart.title)))
     return Markup(plot.render())
 
 
@@ -121,7 +127,7 @@ def _with_tooltip(point: Point) -> dict[str, Any]:
     return {"value": point, "tooltip": f"{point[0]:g}: {figure_text(point[1])}"}
 
 
-def _for_page(marks: list[_Mark], title: str, svg: Any) -> Any:
+def _for_page(looks: list[str], title: str, svg: Any) -> Any:
     """Keep the drawing alone, without pygal's own style sheet and what its script would read."""
     svg[:] = svg.findall("g")
     svg.attrib.pop("id")
@@ -130,5 +136,5 @@ def _for_page(marks: list[_Mark], title: str, svg: Any) -> Any:
         group[:] = [child for child in group if child.tag not in ("desc", "rect")]
         if (classes := group.get("class", "")).startswith("series "):
             index = int(classes.split()[1].removeprefix("serie-"))
-            group.set("class", f"mark {marks[index].classes}")
+            group.set("class", f"mark {looks[index]}")
     return svg

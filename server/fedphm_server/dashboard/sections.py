@@ -12,19 +12,18 @@ class Sections:
         self._status, self._task = status, status.board.task
         self._drawn: tuple[int, Markup] | None = None
 
-    def current(self, headline: dict[str, float] | None = None) -> dict[str, Markup]:
-        """HTML by the id of its place. `headline` stands in for the latest round's."""
+    def current(self, final: dict[str, float] | None = None) -> dict[str, Markup]:
+        """HTML by the id of its place. `final` is the final model's headline, where known."""
         status, nodes = self._status, self._status.nodes()
-        if headline is None:
-            latest = status.latest
-            headline = self._task.headline(latest.validation, latest.test) if latest else {}
+        latest = status.latest
+        headline = self._task.headline(latest.validation, latest.test) if latest else {}
         figures = {
             node.name: self._task.headline(node.latest.validation, None)
             for node in nodes
             if node.latest
         }
         return {
-            "state": part("state", status, nodes, headline),
+            "state": part("state", status, nodes, final or headline, bool(final)),
             "curves": self._curves(),
             "nodes": part("node_table", status, nodes, figures),
         }
