@@ -46,7 +46,8 @@ def test_a_report_has_the_runs_figures_charts_options_and_source(runs, fleet):
     assert titles(page)[:2] == ["RMSE (cycles)", "MAE (cycles)"]
     assert any(title.startswith("Predicted against true") for title in titles(page))
     assert sum(title.startswith("Test engine") for title in titles(page)) > 1
-    assert {"raw", "smoothed", "true"} <= set(legend(page))
+    assert {"unsmoothed", "true"} <= set(legend(page))
+    assert any(label.startswith("forecast") for label in legend(page))
     assert page.count("<svg") == len(titles(page))
     for protocol in ("last_cycle", "all_cycles", "last_cycle_uncapped"):
         assert f">{figure_text(test[protocol]['rmse'])}<" in page

@@ -48,10 +48,11 @@ def test_each_node_has_a_state_and_a_reason_and_those_in_trouble_come_first(boar
     roster |= {"dead": "enrolled", "new": "invited", "out": "revoked", "never": "revoked"}
     status = Status(board, lambda: roster)
     post(board, ["n10", "n2", "slow", "dead", "out"], back="it restarted")
-    status.nodes()
+    status.refresh()
     post(board, ["n10", "n2", "slow", "back", "out"], dead="it went offline")
     post(board, ["n10", "n2", "slow", "back", "out"], dead="offline")
     board.left_out = {"dead": "offline", "slow": "no reply within 5 s"}
+    status.refresh()
     assert [(node.name, node.state, node.rounds, node.note) for node in status.nodes()] == [
         ("dead", "offline", 1, "missed rounds 2–3: offline"),
         ("new", "awaited", 0, "invited, but has not enrolled yet"),
@@ -68,8 +69,11 @@ def test_the_time_left_follows_the_latest_pace_and_needs_one(board):
     assert status.seconds_left is None
     for seconds in [1] * 39 + [3600] * 10:
         post(board, seconds=seconds)
+    assert status.round == 0
+    status.refresh()
     assert status.seconds_left == pytest.approx(50 * 3600, abs=60)
     board.stage = "waiting"
+    status.refresh()
     assert status.seconds_left is None
 
 

@@ -55,6 +55,7 @@ def _progress(status: Status) -> "RenderableType":
     from rich.progress_bar import ProgressBar
     from rich.table import Table
 
+    status.refresh()
     board, left = status.board, status.seconds_left
     rounds, line = board.task.config.rounds, Table.grid(padding=(0, 2))
     line.add_row(

@@ -4,6 +4,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -51,13 +52,27 @@ class _Gap:
 
 
 class Status:
-    """Reads each record once, however long the run and however often it is asked."""
+    """The run as of the last `refresh`, so that no view mixes two rounds."""
 
     def __init__(self, board: Board, roster: Roster = dict) -> None:
-        self.board, self._roster = board, roster
-        self._counted, self._seconds = 0, 0.0
+        self._live, self._roster = board, roster
+        self._counted, self.seconds = 0, 0.0
         self._rounds, self._missed = Counter[str](), Counter[str]()
         self._gaps: dict[str, _Gap] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Reads each record once, however long the run and however often this is called."""
+        self.board = copy(self._live)
+        for record in self.board.records[self._counted :]:
+            self._counted += 1
+            self.seconds += record.seconds
+            self._rounds.update(record.participants)
+            for name, reason in record.left_out.items():
+                self._missed[name] += 1
+                gap = self._gaps.get(name)
+                first = gap.first if gap and gap.last == record.round - 1 else record.round
+                self._gaps[name] = _Gap(first, record.round, reason)
 
     @property
     def latest(self) -> RoundRecord | None:
@@ -77,11 +92,6 @@ class Status:
         return self.board.ended and bool(self.board.records)
 
     @property
-    def seconds(self) -> float:
-        self._catch_up()
-        return self._seconds
-
-    @property
     def seconds_left(self) -> int | None:
         board = self.board
         if board.stage != "training" or board.posted is None:
@@ -93,7 +103,6 @@ class Status:
 
     def nodes(self) -> list[NodeStatus]:
         """Those that need attention come first."""
-        self._catch_up()
         roster = self._roster()
         names = {name for name, state in roster.items() if state != "revoked"}
         if self.settled:
@@ -121,17 +130,6 @@ class Status:
         part = latest.nodes.get(name) if latest else None
         online = membership == "online"
         return NodeStatus(name, state, online, note, rounds, self._missed[name], part)
-
-    def _catch_up(self) -> None:
-        for record in self.board.records[self._counted :]:
-            self._counted += 1
-            self._seconds += record.seconds
-            self._rounds.update(record.participants)
-            for name, reason in record.left_out.items():
-                self._missed[name] += 1
-                gap = self._gaps.get(name)
-                first = gap.first if gap and gap.last == record.round - 1 else record.round
-                self._gaps[name] = _Gap(first, record.round, reason)
 
 
 def _in_counting_order(name: str) -> str:

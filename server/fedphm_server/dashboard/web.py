@@ -59,6 +59,7 @@ class Dashboard:
                 refusal = "unknown host name; give it to the server with --dashboard-names\n"
                 return PlainTextResponse(refusal, 421, _HEADERS)
             try:
+                self._status.refresh()
                 response = respond()
             except Exception as error:
                 self._note(error)
@@ -104,6 +105,7 @@ class Dashboard:
         """Pushed rather than polled, so that the last state gets out before the server ends."""
         shown: dict[str, str] = {}
         while True:
+            self._status.refresh()
             ended = self._status.board.ended or self._closing.is_set()
             try:
                 sections = self._sections.current()
