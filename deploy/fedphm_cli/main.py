@@ -26,6 +26,9 @@ from fedphm_cli import (
 
 log = logging.getLogger(__name__)
 
+# Rich's boxes cramp this many options, and while Typer sees Rich it escapes plain help for it.
+typer.core.HAS_RICH = False
+
 app = typer.Typer(
     help="Federated prognostics for fleets, on Flower.",
     no_args_is_help=True,

@@ -112,7 +112,8 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     """Values stay text here, so that pydantic checks a flag and a TOML key in the same way."""
     flag, switch = name.replace("_", "-"), field.annotation is bool
     choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-    default = "by model" if field.is_required() else field.default
+    recipes = [recipe for entry in TASKS.values() for recipe in entry.config.recipes.values()]
+    default = "by model" if any(name in recipe for recipe in recipes) else field.default
     shown = (
         "" if switch or default is None or isinstance(default, tuple) else f" [default: {default}]"
     )
