@@ -24,15 +24,15 @@ def majority(votes: Array, nodes: Array) -> bytes | None:
     return None if (2 * votes == nodes).any() else np.packbits(2 * votes > nodes).tobytes()
 
 
-def roll_call(bins: Array, size: int, min_rows: int, rng: np.random.Generator) -> Array:
-    """(size,) counts of `bins`, with sparse ones merged.
+def roll_call(bins: Array, named: Array, min_rows: int, rng: np.random.Generator) -> Array:
+    """Counts of the `bins` that are not `named` yet, with sparse ones merged.
 
     Each node merges in an order of its own, so that a bin which is sparse at every node is still
     likely to be named by one of them. No bin is named that holds nothing.
     """
-    order = rng.permutation(size)
-    merged = np.zeros(size)
-    merged[order] = merge_sparse_bins(np.bincount(bins, minlength=size)[order], min_rows)
+    histogram = np.bincount(bins, minlength=len(named)) * ~named
+    order, merged = rng.permutation(len(named)), np.zeros(len(named))
+    merged[order] = merge_sparse_bins(histogram[order], min_rows)
     return merged
 
 

@@ -94,9 +94,7 @@ def submission(ids: Array, levels: Array, probabilities: Array, confident: Array
     every = np.zeros((len(ids), max(levels.max(), *CHALLENGE_LEVELS) + 1))
     every[:, levels] = probabilities
     columns = {f"prob_{level}": column for level, column in enumerate(every.T)}
-    # A spreadsheet would take such an id for a formula.
-    inert = [f"'{name}" if name.startswith(tuple("=+-@")) else name for name in ids]
-    return pd.DataFrame({"sample_id": inert, **columns, "confidence": confident.astype(int)})
+    return pd.DataFrame({"sample_id": ids, **columns, "confidence": confident.astype(int)})
 
 
 def points(truth: Array, levels: Array, probabilities: Array, confident: Array) -> Array:

@@ -31,11 +31,11 @@ Method = Literal["ordinal", "cluster", "seen"]
 class GearConfig(RunConfig):
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "mlp": {
-            "rounds": 30,
+            "rounds": 40,
             "local_epochs": 1,
             "batch_size": 128,
             "lr": 0.01,
-            "weight_decay": 0.1,
+            "weight_decay": 0.4,
             "server_momentum": 0.6,
         },
     }

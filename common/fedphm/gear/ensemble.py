@@ -73,10 +73,10 @@ class Ensemble:
 
 
 def hidden(inputs: Array, network: Network) -> Array:
-    """(members, rows, width) the last hidden layer."""
+    """(members, rows, width) the last hidden layer's direction, as unit vectors."""
     body = replace(network.architecture, widths=network.architecture.widths[:-1])
     before = Network(body, network.vector.numpy()[: body.size]).infer(inputs)
-    return body.activation(torch.from_numpy(before)).numpy()
+    return functional.normalize(body.activation(torch.from_numpy(before)), dim=2).numpy()
 
 
 def loss(outputs: Tensor, targets: Tensor) -> Tensor:

@@ -15,8 +15,8 @@ from fedphm.sums import Array
 
 _LOOKS = 4  # examples of each recording in a round, however many segments it has
 _FEWEST = 512
-_NOISE = 0.5
-_BLENDS = 0.33  # for each plain example
+_NOISE = 0.4
+_BLENDS = 0.5  # for each plain example
 _REACH = 24  # a blend's second recording is at most this many places off in speed and torque
 
 

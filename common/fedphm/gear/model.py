@@ -29,8 +29,8 @@ class GearModel(Model):
 
     def predict(self, data: Data, **options: Any) -> pd.DataFrame:
         """The challenge's submission: a row for each recording."""
-        if options.get("all_cycles"):
-            raise ConfigError("--all-cycles is for remaining life, and this is a gear model")
+        if given := [name for name in options if options[name]]:
+            raise ConfigError(f"--{given[0].replace('_', '-')} does not apply to a gear model")
         ids, grades = self._grades(data)
         return submission(ids, np.array(self.config.levels), grades.probabilities, grades.confident)
 

@@ -11,15 +11,14 @@ import numpy as np
 
 from fedphm.sums import Array, Arrays, Schema, counts, per_row
 
-_LARGEST = 1e4  # activations are clipped here, which gives their sums a bound
-_RIDGE = 0.01
+_RIDGE = 0.1  # of the mean variance
 
 
 def cloud_schema(members: int, levels: int, width: int) -> Schema:
     return {
         "count": counts(members, levels),
-        "sums": per_row(members, levels, width, low=-_LARGEST, high=_LARGEST),
-        "products": per_row(members, width, width, low=-(_LARGEST**2), high=_LARGEST**2),
+        "sums": per_row(members, levels, width, low=-1, high=1),
+        "products": per_row(members, width, width, low=-1, high=1),
     }
 
 
@@ -29,7 +28,7 @@ def cloud_sums(hidden: Array, belongs: Array, min_rows: int) -> Arrays:
     sums, products = [], []
     for values, mask in zip(hidden, belongs, strict=True):
         counted = mask.any(axis=1)
-        values = values[counted].astype(np.float64).clip(-_LARGEST, _LARGEST)
+        values = values[counted].astype(np.float64)
         sums.append(mask[counted].T @ values)
         products.append(values.T @ values)
     count = belongs.sum(axis=1, dtype=np.float64)

@@ -3,7 +3,7 @@
 outline     the length of the feature names, and which data set the nodes have shares of
 names       the feature names, by majority
 sizes       each column's typical size, and which levels and conditions occur
-moments     of the compressed columns
+moments     of the compressed columns, and the levels and conditions that `sizes` missed
 products    of the standardized columns, for whitening
 """
 
@@ -20,7 +20,7 @@ from fedphm.gear.census import CONDITION_BINS, ballot, condition_bins, majority,
 from fedphm.gear.config import GearConfig
 from fedphm.gear.recordings import Recordings
 from fedphm.moments import Moments, moment_schema, moment_sums
-from fedphm.sums import Array, Arrays, Sum, add_up, counts, nest, per_row, unnest
+from fedphm.sums import Array, Arrays, Sum, add_up, counts, per_row, unnest
 from fedphm.task import Pool
 from fedphm.training import seeded
 
@@ -33,32 +33,36 @@ _ONE = {"nodes": Sum(shape=(), low=1, high=1, whole=True)}
 
 
 def pool_stats(pool: Pool, config: GearConfig) -> Arrays:
-    """The server's side."""
+    """The server's side. Each question carries all that has been learned so far."""
     stats = _pool_names(pool)
-    names = {"names": stats["names"]}
+    stats |= {
+        "seen": np.zeros(len(config.levels), bool),
+        "familiar": np.zeros(CONDITION_BINS, bool),
+    }
     zero = np.zeros((1, len(feature_names_of(stats)) + 2))
 
-    occurring = {"levels": counts(len(config.levels)), "conditions": counts(CONDITION_BINS)}
-    totals = pool("sizes", names, moment_schema(zero) | occurring)
-    seen = totals["levels"] > 0
-    if seen.sum() < 2:
+    def moments_with_roll_call(query: str) -> Moments:
+        occurring = {name: counts(len(stats[name])) for name in ("seen", "familiar")}
+        totals = pool(query, stats, moment_schema(zero) | occurring)
+        stats.update({name: stats[name] | (totals[name] > 0) for name in occurring})
+        return Moments.from_sums(totals, zero)
+
+    stats["scaling/knee"] = scaling.KNEE * np.exp(moments_with_roll_call("sizes").mean[0])
+    moments = moments_with_roll_call("moments")
+    stats["scaling/mean"] = moments.mean[0]
+    # Compressed values are of the order of 1, so any less spread than this is rounding.
+    stats["scaling/scale"] = np.where(moments.std[0] > 1e-5, moments.std[0], 1)
+    if stats["seen"].sum() < 2:
         raise FederationError(
             "the nodes have enough rows to report fewer than two levels; "
             "add recordings of another level, or share them among fewer nodes"
         )
-    log.info("levels seen: %s", ", ".join(map(str, np.compress(seen, config.levels))))
-    found = {"knee": scaling.KNEE * np.exp(Moments.from_sums(totals, zero).mean[0])}
-
-    sums = pool("moments", names | nest("scaling", found), moment_schema(zero))
-    moments = Moments.from_sums(sums, zero)
-    # Compressed values are of the order of 1, so any less spread than this is rounding.
-    found |= {"mean": moments.mean[0], "scale": np.where(moments.std > 1e-5, moments.std, 1)[0]}
+    log.info("levels seen: %s", ", ".join(map(str, np.compress(stats["seen"], config.levels))))
 
     reach = scaling.CLIP**2
     expects = {"rows": counts(), "products": per_row(zero.size, zero.size, low=-reach, high=reach)}
-    sums = pool("products", names | nest("scaling", found), expects)
-    found["whitener"] = scaling.whitener(sums["products"] / max(sums["rows"], 1))
-    return stats | nest("scaling", found) | {"seen": seen, "familiar": totals["conditions"] > 0}
+    sums = pool("products", stats, expects)
+    return stats | {"scaling/whitener": scaling.whitener(sums["products"] / max(sums["rows"], 1))}
 
 
 def _pool_names(pool: Pool) -> Arrays:
@@ -120,9 +124,10 @@ class Respondent:
         found, parts = unnest("scaling", arguments), scaling.chunks(self.recordings)
         if query == "sizes":
             sizes = (np.log(np.abs(np.where(part == 0, np.nan, part))) for part in parts)
-            return self._moments(sizes) | self._occurring()
+            return self._moments(sizes) | self._occurring(arguments)
         if query == "moments":
-            return self._moments(scaling.compress(part, found["knee"]) for part in parts)
+            compressed = (scaling.compress(part, found["knee"]) for part in parts)
+            return self._moments(compressed) | self._occurring(arguments)
         scores = (scaling.standardize(part, **found) for part in parts)
         rows = len(self.recordings.features)
         enough = float(rows >= self.min_rows)
@@ -141,12 +146,12 @@ class Respondent:
         sums = add_up([moment_sums(part, None, np.zeros((1, part.shape[1])), 1) for part in parts])
         return {name: each * (sums["count"] >= self.min_rows) for name, each in sums.items()}
 
-    def _occurring(self) -> Arrays:
+    def _occurring(self, named: Arrays) -> Arrays:
         recordings, levels = self.recordings, self.config.levels
         rng = seeded(self.config.seed, "roll call", self.name)
         by_level = np.searchsorted(levels, recordings.level)[recordings.owner]
         by_condition = condition_bins(recordings.conditions)[recordings.owner]
         return {
-            "levels": roll_call(by_level, len(levels), self.min_rows, rng),
-            "conditions": roll_call(by_condition, CONDITION_BINS, self.min_rows, rng),
+            "seen": roll_call(by_level, named["seen"], self.min_rows, rng),
+            "familiar": roll_call(by_condition, named["familiar"], self.min_rows, rng),
         }

@@ -1,0 +1,112 @@
+"""What several runs show together: cross-validation, and leaving out one level after another."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean, stdev
+
+import numpy as np
+
+from fedphm.charts import Chart, Confusion
+from fedphm.gear.exhibits import confusion, parallel_coordinates
+from fedphm.gear.grading import DOUBTS, UNDETERMINED
+from fedphm.gear.metrics import answer_figures, control_answer
+from fedphm.gear.model import GearModel
+from fedphm.source import Source
+from fedphm.task import Figures
+
+FORMAT = 1
+CONTROL = "control"
+_FOLD_FIGURES = ("accuracy", "likeliest_accuracy", "mae", "undetermined")
+
+
+def fold_report(runs: Sequence[Figures]) -> str:
+    """Each of `runs` has a `seed`, a `fold` and its `test` figures."""
+    columns = [[run["test"][name] for run in runs] for name in _FOLD_FIGURES]
+    known = [[value for value in column if value is not None] for column in columns]
+    rows = [
+        [run["seed"], run["fold"], run["test"]["n"], *figures]
+        for run, *figures in zip(runs, *columns, strict=True)
+    ]
+    rows.append(["mean", "", "", *map(_mean, known)])
+    rows.append(["deviation", "", "", *(stdev(each) if len(each) > 1 else None for each in known)])
+    return _markdown(["seed", "fold", "recordings", *_FOLD_FIGURES], rows)
+
+
+@dataclass(frozen=True)
+class LevelTrial:
+    """One model's answers for a level that it never saw, and for a fifth of the others."""
+
+    level: int
+    interior: bool
+    figures: dict[str, Figures]
+    """By grader, and for the control."""
+    confusions: list[Confusion]
+    charts: list[Chart]
+
+    def to_json(self) -> Figures:
+        tables = [asdict(table) for table in self.confusions]
+        return {"level": self.level, "interior": self.interior, **self.figures, "tables": tables}
+
+
+def level_trial(model: GearModel, data: Source) -> LevelTrial:
+    level, test = model.config.withheld_level, model.test_set(data)
+    assert level is not None
+    grader, said = test.consult(model)
+    truth, seen = test.recordings.level, grader.ensemble.seen
+    new, figures, confusions = truth == level, dict[str, Figures](), []
+
+    for method in (*DOUBTS, "seen"):
+        grades = grader.grade(said, test.recordings.conditions, method)
+        noticed = grades.kind != "seen"
+        # The paper's study knows which level is missing, and so names all that it notices rightly.
+        told = np.where(noticed & (grades.level != UNDETERMINED), level, grades.level)
+        figures[method] = answer_figures(truth[new], grades.level[new]) | {
+            "noticed": float(noticed[new].mean()),
+            "mae_if_told": answer_figures(truth[new], told[new])["mae"],
+            "seen_accuracy": float(np.mean(grades.level[~new] == truth[~new])),
+        }
+        if method in DOUBTS:
+            confusions.append(confusion(f"Level {level} withheld: {method}", truth, grades.level))
+
+    constant = np.full(len(truth), control_answer([*seen, level]))
+    figures[CONTROL] = answer_figures(truth[new], constant[new]) | {
+        "answer": int(constant[0]),
+        "seen_accuracy": float(np.mean(constant[~new] == truth[~new])),
+    }
+    charts = parallel_coordinates(grader, said.probabilities, truth)
+    return LevelTrial(level, bool(seen.min() < level < seen.max()), figures, confusions, charts)
+
+
+def level_report(trials: Sequence[LevelTrial]) -> str:
+    names = ["mae", "undetermined", "accuracy", "within_one", "noticed", "mae_if_told"]
+    names.append("seen_accuracy")
+    groups = {str(trial.level): [trial] for trial in trials}
+    if len(interior := [trial for trial in trials if trial.interior]) > 1:
+        groups["interior mean"] = interior
+    rows = [
+        [label, method, *(_mean(t.figures[method].get(name) for t in group) for name in names)]
+        for label, group in groups.items()
+        for method in group[0].figures
+    ]
+    parts = [
+        _markdown(["withheld", "grader", *names], rows),
+        f"The control always answers {trials[0].figures[CONTROL]['answer']}.",
+    ]
+    for table in (table for trial in trials for table in trial.confusions):
+        counts = [[true, *row] for true, row in zip(table.true, table.counts, strict=True)]
+        parts += [f"## {table.title}", _markdown(["true \\ answered", *table.answered], counts)]
+    return "\n\n".join(parts)
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def shown(cell: object) -> str:
+        return f"{cell:.3f}" if isinstance(cell, float) else "" if cell is None else str(cell)
+
+    lines = [header, ["---"] * len(header), *([shown(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.rjust, line, widths))} |" for line in lines)
