@@ -3,7 +3,7 @@
 import io
 import re
 from codecs import BOM_UTF8
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -19,6 +19,7 @@ from fedphm.tables.table import NUMBER, Table, quoted
 MAX_COLUMNS = 10_000
 _SAMPLE_LINES = 100
 _BLOCK = 4 << 20  # bytes parsed at a time, and so the longest line
+_PIECE = 1 << 17
 _FEWEST_FOR_A_HABIT = 50
 
 
@@ -31,11 +32,12 @@ def parse_text(name: str, content: bytes, headerless: Sequence[str]) -> Table:
         raise DataError(f"{name} is empty, or starts with {_SAMPLE_LINES} empty lines")
     header = _header(name, layout, headerless)
 
-    body = np.frombuffer(content, np.uint8)[sum(map(len, sample[: layout.above])) :]
+    start = sum(map(len, sample[: layout.above]))
+    body = np.frombuffer(content, np.uint8)[start:]
     if not body.size:
         raise DataError(f"{name} has a header and no rows")
     if layout.separator == BLANKS:
-        body = _single_spaced(body)
+        body = np.concatenate([_single_spaced(piece) for piece in _pieces(content, start)])
     cells, numbers = _parse(name, body, layout, len(header), has_quotes=b'"' in content)
 
     table = Table(
@@ -80,6 +82,14 @@ def _header(name: str, layout: Layout, headerless: Sequence[str]) -> list[str]:
     while len(names) > layout.width and not names[-1]:
         names.pop()
     return names + [""] * (layout.width - len(names))
+
+
+def _pieces(content: bytes, start: int) -> Iterator[Array]:
+    """Whole lines, few enough at a time to stay in the cache."""
+    while start < len(content):
+        end = content.find(b"\n", start + _PIECE) + 1 or len(content)
+        yield np.frombuffer(content, np.uint8)[start:end]
+        start = end
 
 
 def _single_spaced(text: Array) -> Array:
