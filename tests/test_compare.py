@@ -36,16 +36,17 @@ def test_alone_federated_and_pooled_meet_on_one_test_set(fedphm, fleet, tmp_path
 
 
 def test_training_alone_keeps_the_round_that_validates_best(fleet):
-    def trainer(rounds):
+    def trainer(rounds, lr=2):
         # A rate this high overshoots, and a constant one makes a short run the start of a long one.
-        options = {"rounds": rounds, "local_epochs": 1, "lr": 2, "lr_schedule": "constant"}
+        options = {"rounds": rounds, "local_epochs": 1, "lr": lr, "lr_schedule": "constant"}
         task = load_task(parse_config(options))
         return Alone(task, task.read(Source(path=fleet), name="own", min_rows=1), "own")
 
     alone = trainer(8)
-    errors = [alone.validation(alone.after(rounds))["rmse"] for rounds in range(1, 9)]
+    errors = [alone.after(0, rounds).error for rounds in range(1, 9)]
     worse = max(n for n in range(1, 9) if errors[n - 1] > min(errors[:n]))
-    assert trainer(worse).best().round == errors.index(min(errors[:worse])) + 1
+    assert trainer(worse).best(0).round == errors.index(min(errors[:worse])) + 1
+    assert trainer(1, lr=0.05).best(steps=1).steps > 1  # one step is too few to learn from
 
 
 def test_without_a_test_set_each_node_is_scored_on_what_it_withheld(fedphm, fleet, tmp_path):

@@ -37,7 +37,10 @@ def printed(command):
 
 
 def test_the_command_prints_what_python_returns(fedphm, run, fleet, frame):
-    for flags, options in (((), {}), (("--all-cycles",), {"all_cycles": True})):
+    for flags, options in (
+        ((), {}),
+        (("--all-cycles", "--rank"), {"all_cycles": True, "rank": True}),
+    ):
         table = printed(fedphm("predict", run, fleet / "test_FD004.txt", *flags))
         expected = load_model(run).predict(frame, **options)
         assert len(table) == (len(frame) if flags else 28)

@@ -32,6 +32,7 @@ class Entry(Document):
     """That it trained on."""
     stopped_at: int | None = None
     """The round whose weights were kept."""
+    local_steps: int | None = None
     failure: str | None = None
     """Why there are no figures."""
 
@@ -43,21 +44,24 @@ class Holder:
     name: str
     source: Source
     min_rows: int
+    shares: int = 1
+    """How many nodes' data it holds, and so how many nodes' steps it starts with."""
 
     def alone(self, task: Task, test: TestSet | None) -> Entry:
-        own = self._trainer(task, self.name)
-        # Stopping on the data that is then scored would flatter, so there another split chooses.
+        own, steps = self._trainer(task, self.name), task.config.local_steps * self.shares
         if test:
-            stop = own.best()
-        else:
-            stop = own.after(self._trainer(task, f"{self.name}, stopping").best().round)
+            stop = own.best(steps)
+        else:  # stopping on the figure that is then shown would flatter, so another split chooses
+            chosen = self._trainer(task, f"{self.name}, stopping").best(steps)
+            stop = own.after(chosen.steps, chosen.round)
         return Entry(
             name=f"{self.name} alone",
             kind="alone",
             test=test.scorer(own.stats)(own.model(stop)) if test else None,
-            validation=None if test else own.validation(stop),
+            validation=None if test else stop.validation,
             rows=own.examples.rows,
             stopped_at=stop.round,
+            local_steps=stop.steps,
         )
 
     def federated(self, model: Model, test: TestSet | None) -> Entry:

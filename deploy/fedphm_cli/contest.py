@@ -1,6 +1,7 @@
 """`fedphm compare`: a real federation, and its rivals training beside it in other processes."""
 
 import logging
+import math
 import multiprocessing
 import os
 import signal
@@ -31,11 +32,13 @@ def hold(job: Job, data: Source) -> Comparison:
     task, test, config, min_rows = job.task, job.test, job.task.config, Policy().min_rows
 
     def holder(name: str, index: int, of: int) -> Holder:
-        return Holder(name, data.model_copy(update={"share": Share(index=index, of=of)}), min_rows)
+        share = data.model_copy(update={"share": Share(index=index, of=of)})
+        return Holder(name, share, min_rows, shares=config.nodes // of)
 
     nodes = [holder(f"node-{index}", index, config.nodes) for index in range(config.nodes)]
-    # The pooled data is as much as all the nodes hold, so it takes as long as they do together.
-    works: list[Work] = [partial(_each_alone, task, nodes, test)]
+    each = math.ceil(config.nodes / (os.cpu_count() or 1))
+    groups = [nodes[start : start + each] for start in range(0, config.nodes, each)]
+    works: list[Work] = [partial(_each_alone, task, group, test) for group in groups]
     if test:
         works += [partial(_pooled, task, holder("pooled", 0, 1), test)]
         works += [partial(_baselines, task, data, test)]
@@ -47,7 +50,8 @@ def hold(job: Job, data: Source) -> Comparison:
         run_locally(job, data)
         log.info("waiting for the models that train without a federation")
         seconds = config.round_timeout * config.rounds * config.nodes
-        alone, *others = (_result(pipe, seconds) for pipe in pipes)
+        found = [entry for pipe in pipes for entry in _result(pipe, seconds)]
+    alone, others = found[: config.nodes], found[config.nodes :]
 
     model = load_model(job.folder.path)
     if test:
@@ -55,7 +59,7 @@ def hold(job: Job, data: Source) -> Comparison:
         federation = Entry(
             name="federation", kind="federation", test=figures, stopped_at=config.rounds
         )
-        entries = [*alone, federation, *(entry for found in others for entry in found)]
+        entries = [*alone, federation, *others]
     else:
         joined = [
             attempt(f"{node.name} federated", "federation", partial(node.federated, model, None))
