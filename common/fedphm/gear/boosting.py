@@ -23,6 +23,6 @@ def boosting_figures(training: Recordings, test: Recordings, seed: int) -> Figur
     by_row = trees.predict_proba(test.columns(slice(None))[:, columns])
     probabilities, seen = test.mean(by_row[None])[0], trees.classes_
     level = seen[probabilities.argmax(axis=1)]
-    grades = Grades(level, np.full(len(test), "seen"), np.ones(len(test), bool), probabilities)
-    figures = grade_figures(test.level, grades, seen, seen)
+    grades = Grades(level, np.full(len(test), "seen"), np.ones(len(test), bool))
+    figures = grade_figures(test.level, grades, seen)
     return figures | {"likeliest_accuracy": figures["accuracy"]}

@@ -128,10 +128,11 @@ def _of_table(table: Table, folder: Path, config: GearConfig, labelled: bool) ->
             raise table.refusal(odd, "level", "which is not among --levels")
         level = given.astype(int)
 
-    named_by = next((column for column in ("sample_id", "file") if column in table), None)
-    ids = table.text(named_by) if named_by else np.arange(1, len(table) + 1).astype(str)
-    if labelled and named_by and (again := pd.Index(ids).duplicated()).any():
-        raise table.refusal(again, named_by, "as in a row above; keep one row for each recording")
+    naming = [column for column in ("sample_id", "file") if column in table]
+    ids = table.text(naming[0]) if naming else np.arange(1, len(table) + 1).astype(str)
+    for column in naming * labelled:  # a repeat could land on both sides of a split
+        if (again := pd.Index(table.text(column)).duplicated()).any():
+            raise table.refusal(again, column, "as in a row above; keep one row for each recording")
 
     names = _feature_columns(table, config)
     content = _complete(table, names).astype(np.float32) if names else _files(table, folder, config)

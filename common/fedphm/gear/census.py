@@ -16,7 +16,8 @@ def ballot(bits: int) -> Sum:
 
 def vote(content: bytes, length: int) -> Array:
     """A `ballot` of the first `length` bytes of `content`."""
-    return np.unpackbits(np.frombuffer(content, np.uint8), count=8 * length).astype(np.float64)
+    padded = content[:length].ljust(length, b"\0")
+    return np.unpackbits(np.frombuffer(padded, np.uint8)).astype(np.float64)
 
 
 def majority(votes: Array, nodes: Array) -> bytes | None:

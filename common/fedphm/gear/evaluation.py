@@ -51,7 +51,7 @@ class TestRecordings(TestSet):
             said = grader.consult(recordings, inputs, model.network)
             grades = grader.grade(said, recordings.conditions, self.config.grader)
             likeliest = ensemble.levels[said.probabilities.argmax(axis=1)]
-            figures = grade_figures(recordings.level, grades, ensemble.levels, ensemble.seen)
+            figures = grade_figures(recordings.level, grades, ensemble.seen)
             return figures | {"likeliest_accuracy": float(np.mean(likeliest == recordings.level))}
 
         return score

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fedphm.charts import Chart, Confusion, Series
-from fedphm.gear.grading import UNDETERMINED, Grader, nearest_cluster
+from fedphm.gear.challenge import UNDETERMINED
+from fedphm.gear.grading import Grader, nearest_cluster
 from fedphm.sums import Array
 
 _MOST_LINES = 60  # of each kind, in one cluster's chart

@@ -14,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fedphm.gear.census import condition_bins
+from fedphm.gear.challenge import UNDETERMINED
 from fedphm.gear.config import Method
 from fedphm.gear.ensemble import VOTERS, Ensemble, hidden
 from fedphm.gear.recordings import Recordings
+from fedphm.gear.scaling import slices
 from fedphm.gear.strangeness import Clouds
 from fedphm.network import Network
 from fedphm.sums import Array, Arrays, unnest
-
-UNDETERMINED = -1
 
 
 class Opinions(NamedTuple):
@@ -37,8 +37,6 @@ class Grades(NamedTuple):
     kind: Array
     """seen, interpolated, extrapolated or undetermined."""
     confident: Array
-    probabilities: Array
-    """(recordings, levels) as submitted."""
 
 
 def opinions(
@@ -51,7 +49,8 @@ def opinions(
     probabilities, estimate = ensemble.outputs(recordings, inputs, network)
     if clouds is None:
         return Opinions(probabilities, estimate, np.zeros_like(estimate))
-    by_row = clouds.strangeness(hidden(inputs, network))
+    parts = (hidden(inputs[rows], network) for rows in slices(len(inputs)))
+    by_row = np.hstack([clouds.strangeness(part) for part in parts])
     return Opinions(probabilities, estimate, recordings.mean(by_row[..., None])[..., 0])
 
 
@@ -99,10 +98,7 @@ class Grader:
         inside = (seen.min() < level) & (level < seen.max())
         kinds = {"undetermined": lost, "seen": ~unseen, "interpolated": inside}
         kind = np.select(list(kinds.values()), list(kinds), "extrapolated")
-        # Whole hundredths that stay short of 1, so that no way of adding them up passes it.
-        hundredths = np.floor(said.probabilities * 99.999) / 100
-        probabilities = np.where((unseen | lost)[:, None], level[:, None] == levels, hundredths)
-        return Grades(level, kind, ~doubted, probabilities)
+        return Grades(level, kind, ~doubted)
 
     def _unseen_level(self, said: Opinions, method: Method) -> Array:
         levels, seen = self.ensemble.levels, self.ensemble.seen

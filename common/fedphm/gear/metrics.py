@@ -5,8 +5,8 @@ from statistics import median_low
 
 import numpy as np
 
-from fedphm.gear.challenge import points
-from fedphm.gear.grading import UNDETERMINED, Grades
+from fedphm.gear.challenge import UNDETERMINED, points
+from fedphm.gear.grading import Grades
 from fedphm.sums import Array, Arrays, counts, per_row
 from fedphm.task import Figures
 
@@ -59,9 +59,9 @@ def control_answer(levels: Sequence[int] | Array) -> int:
     return int(median_low(np.unique(levels)))
 
 
-def grade_figures(truth: Array, grades: Grades, levels: Array, seen: Array) -> Figures:
+def grade_figures(truth: Array, grades: Grades, seen: Array) -> Figures:
     """If any level is not among those `seen`, also the two kinds apart, and the control."""
-    score = points(truth, levels, grades.probabilities, grades.confident).sum()
+    score = points(truth, grades.level, grades.confident).sum()
     figures = answer_figures(truth, grades.level) | {"score": float(score)}
     if (new := ~np.isin(truth, seen)).any():
         constant = control_answer(np.union1d(seen, truth))

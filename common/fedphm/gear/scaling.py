@@ -1,6 +1,5 @@
 """From features to the network's inputs: compressed, standardized, clipped and whitened."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,10 +15,9 @@ _MOST_INPUTS = 512
 _CHUNK = 4096
 
 
-def chunks(recordings: Recordings) -> Iterator[Array]:
-    """`Recordings.columns`, a few rows at a time."""
-    for start in range(0, len(recordings.features), _CHUNK):
-        yield recordings.columns(slice(start, start + _CHUNK))
+def slices(rows: int) -> list[slice]:
+    """A few rows at a time, so that nothing but the features and inputs is ever held whole."""
+    return [slice(start, start + _CHUNK) for start in range(0, rows, _CHUNK)]
 
 
 def compress(values: Array, knee: Array) -> Array:
@@ -53,7 +51,8 @@ class Scaling:
 
     def inputs(self, recordings: Recordings) -> Array:
         """(rows, inputs) in float32."""
-        scores = (
-            standardize(part, self.knee, self.mean, self.scale) for part in chunks(recordings)
-        )
-        return np.vstack([(part @ self.whitener).astype(np.float32) for part in scores])
+        inputs = np.empty((len(recordings.features), self.whitener.shape[1]), np.float32)
+        for rows in slices(len(inputs)):
+            scores = standardize(recordings.columns(rows), self.knee, self.mean, self.scale)
+            inputs[rows] = scores @ self.whitener
+        return inputs

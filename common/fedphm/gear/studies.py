@@ -7,8 +7,9 @@ from statistics import fmean, stdev
 import numpy as np
 
 from fedphm.charts import Chart, Confusion
+from fedphm.gear.challenge import UNDETERMINED
 from fedphm.gear.exhibits import confusion, parallel_coordinates
-from fedphm.gear.grading import DOUBTS, UNDETERMINED
+from fedphm.gear.grading import DOUBTS
 from fedphm.gear.metrics import answer_figures, control_answer
 from fedphm.gear.model import GearModel
 from fedphm.source import Source

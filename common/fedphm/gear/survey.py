@@ -115,13 +115,14 @@ class Respondent:
             return {
                 "nodes": np.ones(()),
                 "length": vote(len(text).to_bytes(_LENGTH_BYTES), _LENGTH_BYTES),
-                "identity": vote(bytes.fromhex(self.identity or "00"), _IDENTITY_BYTES),
+                "identity": vote(bytes.fromhex(self.identity), _IDENTITY_BYTES),
             }
         if query == "names":
             return {"nodes": np.ones(()), "text": vote(text, int(arguments["length"]))}
 
         self.check_against(arguments)
-        found, parts = unnest("scaling", arguments), scaling.chunks(self.recordings)
+        found, rows = unnest("scaling", arguments), len(self.recordings.features)
+        parts = map(self.recordings.columns, scaling.slices(rows))
         if query == "sizes":
             sizes = (np.log(np.abs(np.where(part == 0, np.nan, part))) for part in parts)
             return self._moments(sizes) | self._occurring(arguments)
@@ -129,7 +130,6 @@ class Respondent:
             compressed = (scaling.compress(part, found["knee"]) for part in parts)
             return self._moments(compressed) | self._occurring(arguments)
         scores = (scaling.standardize(part, **found) for part in parts)
-        rows = len(self.recordings.features)
         enough = float(rows >= self.min_rows)
         return {
             "rows": np.array(rows * enough),
