@@ -1,11 +1,11 @@
 """From a command's arguments to the server's `Job`."""
 
-import os
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from fedphm.cache import cache_folder
 from fedphm.config import RunConfig
 from fedphm.source import Source
 from fedphm.tasks import load_task
@@ -39,9 +39,3 @@ def new_run_folder(parent: Path, label: str) -> Path:
 
 def demo_source(config: RunConfig, given: Source | None) -> Source:
     return given or load_task(config).demo_data(cache_folder())
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("FEDPHM_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fedphm"

@@ -9,7 +9,6 @@ norm against which each node's readings are checked.
 """
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,12 +24,6 @@ from fedphm.sums import Array, Arrays, nest, unnest
 from fedphm.task import Pool
 
 log = logging.getLogger(__name__)
-
-# Tolerances, in usual scatters.
-_SENSOR_IN_REGIME = 8
-_SETTING = 1.5
-_ALIKE = 0.5
-_LIFE = 50
 
 
 def pool_scaling(pool: Pool, config: RulConfig) -> Arrays:
@@ -124,6 +117,13 @@ class Respondent:
         """Refuse to train on readings that are far from those that made `stats`."""
         pivot = stats["norm/usual"][0]
         self.answer("regimes", stats | {"centres": stats["regimes/mean"], "pivot": pivot})
+        if Scaling.from_stats(stats).scores(self.fleet).out_of_range.mean() > 0.5:
+            raise RefusalError(
+                Ground.MISFIT,
+                "its readings are far from the federation's",
+                "most rows lie outside the regimes and ranges that this run began with. Check the "
+                "units of the settings, or join a run from its start",
+            )
 
 
 def _columns(query: str, config: RulConfig) -> list[str]:
@@ -131,34 +131,22 @@ def _columns(query: str, config: RulConfig) -> list[str]:
     return [*config.settings, *config.sensors, *life]
 
 
-def _overall_tolerance(own: Moments, norm: Norm, config: RulConfig) -> Array:
-    # Other settings are innocent if the sensors show that the engines really fly elsewhere.
-    alike = (norm.distance(own)[0, len(config.settings) : -2] < _ALIKE).all()
-    each = [_SETTING if alike else np.inf, np.inf, _LIFE]
-    return np.repeat(each, [len(config.settings), len(config.sensors), 2])
-
-
-def _regime_tolerance(own: Moments, norm: Norm, config: RulConfig) -> Array:
-    return np.repeat([np.inf, _SENSOR_IN_REGIME], [len(config.settings), len(config.sensors)])
-
-
-_TOLERANCE: dict[str, Callable[[Moments, Norm, RulConfig], Array]] = {
-    "overall": _overall_tolerance,
-    "regimes": _regime_tolerance,
-}
-
-
 def _misfit(query: str, own: Moments, norm: Norm, config: RulConfig) -> RefusalError | None:
-    odd = norm.out_of_line(own, _TOLERANCE[query](own, norm, config))
+    judge = norm.overall_misfits if query == "overall" else norm.regime_misfits
+    odd = judge(own, len(config.settings))
     if not odd.any():
         return None
     columns = _columns(query, config)
     names = [columns[index] for index in np.flatnonzero(odd.any(axis=0))]
     group, column = np.argwhere(odd)[0]
+    alone = norm.nodes[group, column] == 1
+    elsewhere = (
+        "no other node has that" if alone else f"{norm.usual[0, group, column]:.5g} is usual"
+    )
     return RefusalError(
         Ground.MISFIT,
         f"its readings of {', '.join(names)} are far from the federation's",
         f"{columns[column]} is {own.mean[group, column]:.5g} ± {own.std[group, column]:.2g} here, "
-        f"and {norm.usual[0, group, column]:.5g} across the nodes. Check the units, the "
+        f"and {elsewhere}. Check the units, the "
         "column mapping, and any placeholder such as -9999",
     )

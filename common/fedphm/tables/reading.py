@@ -20,7 +20,8 @@ MAX_BYTES = 2_000_000_000
 """Of a file, and of its content once unpacked."""
 
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
-_CHUNK = 16 << 20
+_MOST_GZIP_GAINS = 1032
+_CHUNK = 4 << 20
 
 
 def read_table(path: Path, *, headerless: Sequence[str] = ()) -> Table:
@@ -56,8 +57,14 @@ def _content(path: Path) -> bytes:
     chunks, size, lines = [], 0, 0
     try:
         with path.open("rb") as file:
-            _check_size(str(path), size=os.fstat(file.fileno()).st_size)
-            stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
+            stored, packed = os.fstat(file.fileno()).st_size, file.peek().startswith(_GZIP)
+            _check_size(str(path), size=stored)
+            if packed and stored * _MOST_GZIP_GAINS > MAX_BYTES:
+                # Its last bytes give the unpacked size modulo 2³², which spares unpacking it.
+                claimed = int.from_bytes(os.pread(file.fileno(), 4, stored - 4), "little")
+                if claimed <= stored * _MOST_GZIP_GAINS:
+                    _check_size(f"{path}, unless it is cut short,", size=claimed)
+            stream = gzip.GzipFile(fileobj=file) if packed else file
             while chunk := stream.read(_CHUNK):
                 chunks.append(chunk)
                 size += len(chunk)

@@ -1,0 +1,159 @@
+"""Remaining-life accuracy on NASA's test engines, and the trend model's speed.
+
+    python -m benchmarks.accuracy [paper] [trend] [unlike] [censored] [speed]
+
+Every accuracy figure is the mean of five seeds' final models, each trained by the real command.
+"""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.cross_validation import censor, engines, shares
+from benchmarks.runs import SEEDS, PeakMemory, data, federate, fedphm, heading, main, row, scratch
+from fedphm import load_model
+from fedphm.rul.config import RulConfig
+from fedphm.rul.reader import read_test
+from fedphm.source import Source
+
+TREND = ("--model", "trend")
+CONFIG = RulConfig()
+
+
+def nasa(subset):
+    return "--data", data("cmapss"), "--subset", subset
+
+
+def save(fleet, path):
+    readings = np.hstack([fleet.settings, fleet.sensors])
+    pd.DataFrame(readings, columns=[*CONFIG.settings, *CONFIG.sensors]).assign(
+        unit=fleet.by_row(fleet.units), cycle=fleet.cycle, failed=fleet.by_row(fleet.known * 1)
+    ).to_parquet(path)
+    return path
+
+
+def last_rows(folder, rows):
+    """FD004's test set, with each engine cut to its last `rows`."""
+    fleet = read_test(Source(path=data("cmapss"), subset="FD004"), CONFIG)
+    fleet = fleet.thin(fleet.seen > fleet.by_row(fleet.lengths) - rows)
+    path = save(fleet, folder / "last-rows.parquet")
+    pd.read_parquet(path).drop(columns="failed").assign(rul=fleet.labels(None)[0]).to_parquet(path)
+    return path
+
+
+def table(title):
+    heading(title, "RMSE", "Range over seeds", "MAE", "Score", "Coverage", "Width")
+
+
+def report(case, tests, protocol="last_cycle"):
+    seeds = pd.DataFrame([test[protocol] for test in tests])
+    mean, spread = seeds.mean(), f"{seeds.rmse.min():.2f} to {seeds.rmse.max():.2f}"
+    intervals = (f"{mean.coverage:.3f}", mean.width) if "coverage" in mean else ("", "")
+    row(case, mean.rmse, spread, mean.mae, round(mean.score), *intervals)
+
+
+def seeds(folder, *options):
+    return [federate(folder / str(seed), "--seed", seed, *options)["test"] for seed in SEEDS]
+
+
+def whole_and_cut(*options):
+    """FD004 on 4 nodes, tested on whole histories and on their last 30 rows."""
+    with scratch() as folder:
+        tests, cut = seeds(folder, *nasa("FD004"), *options), last_rows(folder, 30)
+        report("FD004, last cycles", tests)
+        report("FD004, all cycles", tests, "all_cycles")
+        models = [load_model(folder / str(seed)) for seed in SEEDS]
+        report("FD004, last cycles, from the last 30 rows", [m.evaluate(cut) for m in models])
+    return tests
+
+
+def paper():
+    table("18-10-1, 4 nodes, cap 130")
+    tests = whole_and_cut()
+    report("FD004, last cycles, cap 125", tests, "last_cycle_common_cap")
+    report("FD004, last cycles, uncapped labels", tests, "last_cycle_uncapped")
+
+
+def trend():
+    table("Trend, 4 nodes, cap 125")
+    tests = whole_and_cut(*TREND)
+    report("FD004, last cycles, uncapped labels", tests, "last_cycle_uncapped")
+    with scratch() as folder:
+        report("FD001, last cycles", seeds(folder, *nasa("FD001"), *TREND))
+
+    points = pd.DataFrame([point for test in tests for point in test["alpha_lambda"]["at"]])
+    heading("Trend, FD004, 4 nodes", "Mean", "Engines")
+    for share, at in points.groupby("lambda").mean().iterrows():
+        row(f"Within ±20% at λ = {share}", at.accuracy, round(at.n))
+    horizon = pd.DataFrame([test["prognostic_horizon"] for test in tests]).mean()
+    row("Prognostic horizon, cycles", horizon["mean"], round(horizon.n))
+
+
+def unlike():
+    table("Trend, unlike nodes, last cycles, cap 125")
+    with scratch() as folder:
+        tests = seeds(folder, *nasa("FD004"), *TREND, "--nodes", 10, "--partition", "lifespan")
+        report("FD004, 10 nodes by lifespan", tests)
+    with scratch() as folder:
+        # Renumbered so that modulo deals FD004 to nodes 0 and 1, and FD001 to nodes 2 and 3.
+        parts = [
+            pd.read_parquet(
+                save(
+                    replace(own, units=4 * np.arange(len(own.units)) + node),
+                    folder / "part.parquet",
+                )
+            )
+            for node, own in enumerate(shares(engines("FD004"), 2) + shares(engines("FD001"), 2))
+        ]
+        pd.concat(parts).to_parquet(mixed := folder / "mixed.parquet")
+        seeds(folder, "--data", mixed, *TREND)
+        for subset in ("FD004", "FD001"):
+            test = Source(path=data("cmapss"), subset=subset)
+            tests = [load_model(folder / str(seed)).evaluate(test) for seed in SEEDS]
+            report(f"2 nodes of FD004 and 2 of FD001, tested on {subset}", tests)
+
+
+def censored():
+    table("Trend, FD004 with 70% of training engines cut short, last cycles, cap 125")
+    treatments = {
+        "As lower bounds": lambda fleet: fleet,
+        "Dropped": lambda fleet: fleet.select(fleet.known),
+        "Called failures": lambda fleet: replace(fleet, known=np.ones_like(fleet.known)),
+    }
+    for name, treat in treatments.items():
+        tests = []
+        for seed in SEEDS:
+            with scratch() as folder:
+                file = save(treat(censor(engines("FD004"), seed)), folder / "fleet.parquet")
+                options = ("--data", file, "--test", data("cmapss"), "--subset", "FD004")
+                tests.append(federate(folder / "run", *options, *TREND, "--seed", seed)["test"])
+        report(name, tests)
+
+
+def speed():
+    heading("Command", "Seconds", "Peak MB")
+    with scratch() as folder:
+        with PeakMemory() as peak:
+            run = federate(folder / "run", *nasa("FD004"), *TREND)
+        row("`run --model trend`, FD004, 4 nodes", run["wall"], peak.megabytes)
+
+        one = pd.read_parquet(save(engines("FD004"), folder / "one.parquet"))
+        copies = pd.concat(one.assign(unit=f"{copy}-" + one.unit) for copy in range(17))
+        for rows in (100_000, 1_000_000):
+            copies.head(rows).to_csv(file := folder / "many.csv", index=False)
+            for options in ((), ("--all-cycles",)):
+                start = time.perf_counter()
+                with PeakMemory() as peak:
+                    fedphm("predict", folder / "run", file, *options)
+                command = " ".join(["predict", *options])
+                row(
+                    f"`{command}`, {rows:,} rows of CSV",
+                    time.perf_counter() - start,
+                    peak.megabytes,
+                )
+
+
+if __name__ == "__main__":
+    main(paper, trend, unlike, censored, speed)
