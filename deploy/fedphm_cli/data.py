@@ -30,8 +30,8 @@ def fetch(
     url: Annotated[str | None, typer.Option(help="Another mirror of CMAPSSData.zip.")] = None,
 ) -> None:
     """Download and verify NASA's C-MAPSS files, and print their folder."""
+    from fedphm.cache import cache_folder
     from fedphm.rul import cmapss
-    from fedphm_cli.jobs import cache_folder
 
     print(cmapss.fetch(out or cache_folder() / "cmapss", [url] if url else cmapss.MIRRORS))
 

@@ -21,7 +21,7 @@ class RulConfig(RunConfig):
         "mlp": {"cap": 130, "rounds": 20, "local_epochs": 10, "batch_size": 1024, "lr": 0.05},
         "trend": {
             "cap": 125,
-            "rounds": 40,
+            "rounds": 80,
             "local_epochs": 10,
             "local_steps": 20,
             "batch_size": 256,
