@@ -1,6 +1,6 @@
 """Remaining-life accuracy on NASA's test engines, and the trend model's speed.
 
-    python -m benchmarks.accuracy [paper] [trend] [unlike] [censored] [speed]
+    python -m benchmarks.accuracy [paper] [trend] [unlike] [censored] [serving] [speed]
 
 Every accuracy figure is the mean of five seeds' final models, each trained by the real command.
 """
@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from benchmarks.cross_validation import censor, engines, shares
+from benchmarks.cross_validation import censor, engines, failed_only, in_service, shares
 from benchmarks.runs import SEEDS, PeakMemory, data, federate, fedphm, heading, main, row, scratch
 from fedphm import load_model
 from fedphm.rul.config import RulConfig
@@ -116,17 +116,25 @@ def unlike():
 
 
 def censored():
-    table("Trend, FD004 with 70% of training engines cut short, last cycles, cap 125")
+    _treatments("70% of training engines cut short at random", censor)
+
+
+def serving():
+    _treatments("every training engine watched for a random time", in_service)
+
+
+def _treatments(title, cut_short):
+    table(f"Trend, FD004 with {title}, last cycles, cap 125")
     treatments = {
         "As lower bounds": lambda fleet: fleet,
-        "Dropped": lambda fleet: fleet.select(fleet.known),
+        "Dropped": failed_only,
         "Called failures": lambda fleet: replace(fleet, known=np.ones_like(fleet.known)),
     }
     for name, treat in treatments.items():
         tests = []
         for seed in SEEDS:
             with scratch() as folder:
-                file = save(treat(censor(engines("FD004"), seed)), folder / "fleet.parquet")
+                file = save(treat(cut_short(engines("FD004"), seed)), folder / "fleet.parquet")
                 options = ("--data", file, "--test", data("cmapss"), "--subset", "FD004")
                 tests.append(federate(folder / "run", *options, *TREND, "--seed", seed)["test"])
         report(name, tests)
@@ -156,4 +164,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    main(paper, trend, unlike, censored, speed)
+    main(paper, trend, unlike, censored, serving, speed)

@@ -81,6 +81,13 @@ def censor(fleet, seed):
     return replace(cut, left=np.zeros(count), known=failed)
 
 
+def in_service(fleet, seed):
+    """Each engine watched for a random time, so that those that have failed are the short-lived."""
+    watched = np.random.default_rng(seed).integers(1, 1.4 * fleet.lengths.mean(), len(fleet.units))
+    cut = fleet.thin(fleet.seen <= fleet.by_row(watched))
+    return replace(cut, left=np.zeros(len(watched)), known=watched >= fleet.lengths)
+
+
 def failed_only(fleet):
     return fleet.select(fleet.known)
 
@@ -92,6 +99,7 @@ CASES = {
     "mixed": ("FD004", lambda fleet, fold: shares(fleet, 2) + shares(engines("FD001"), 2)),
     "censored": ("FD004", lambda fleet, fold: shares(censor(fleet, fold))),
     "dropped": ("FD004", lambda fleet, fold: shares(failed_only(censor(fleet, fold)))),
+    "in-service": ("FD004", lambda fleet, fold: shares(in_service(fleet, fold))),
 }
 
 

@@ -16,6 +16,7 @@ from fedphm.rul.scaling import FAR, Scores
 from fedphm.sums import Array, Arrays, Schema, per_row
 
 _MOST_SIGNALS = 12
+_LEAST_SLOWNESS = 1.5  # a fainter signal mostly helps the network to tell its few engines apart
 _MOST_WEIGHTS = 512  # of one signal; past this, all regimes share theirs
 _SHARED_PULL = 50  # rows' worth of pull on a regime's weights towards those of the others
 _LEAST_NOISE = 1e-4  # as a variance of z-scores: a constant sensor is not infinitely clean
@@ -67,7 +68,7 @@ def find_mixtures(totals: Arrays) -> Array:
     whiten = axes / np.sqrt(np.maximum(variances, 0) + _LEAST_NOISE)
     slowness, directions = np.linalg.eigh(whiten.T @ spread @ whiten)
     by_chance = 1 + 4 * math.sqrt(size / rows)  # twice the excess that pure noise reaches
-    signals = np.clip((slowness > by_chance).sum(), 1, _MOST_SIGNALS)
+    signals = np.clip((slowness > max(by_chance, _LEAST_SLOWNESS)).sum(), 1, _MOST_SIGNALS)
     mixtures = whiten @ directions[:, ::-1][:, :signals]
     mixtures *= np.sign(mixtures[np.abs(mixtures).argmax(axis=0), np.arange(signals)])
     return np.asarray(mixtures.reshape(groups, width, signals))
