@@ -6,14 +6,13 @@ python -m benchmarks.gear [seen] [conditions] [levels] [raw] [compare] [speed]
 import json
 import os
 import resource
-import sys
 import time
 from itertools import combinations
 from statistics import fmean
 
 import numpy as np
 
-from benchmarks.runs import SEEDS, data, federate, fedphm, heading, row, scratch
+from benchmarks.runs import SEEDS, data, federate, fedphm, heading, main, row, scratch
 
 INTERIOR = (1, 2, 3, 4, 6)
 FILES, SAMPLES = 24, 131_072  # the challenge's files average about this length
@@ -168,7 +167,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    os.environ["FEDPHM_DASHBOARD"] = "off"
-    sections = {each.__name__: each for each in (seen, conditions, levels, raw, compare, speed)}
-    for name in sys.argv[1:] or sections:
-        sections[name]()
+    main(seen, conditions, levels, raw, compare, speed)
