@@ -1,18 +1,18 @@
-"""Remaining-life accuracy on NASA's test engines, and the trend model's speed.
+"""Remaining-life accuracy on NASA's test engines.
 
-    python -m benchmarks.accuracy [paper] [trend] [unlike] [censored] [serving] [speed]
+    python -m benchmarks.accuracy [paper] [trend] [unlike] [censored] [serving]
 
 Every accuracy figure is the mean of five seeds' final models, each trained by the real command.
 """
 
-import time
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.cross_validation import censor, engines, failed_only, in_service, shares
-from benchmarks.runs import SEEDS, PeakMemory, data, federate, fedphm, heading, main, row, scratch
+from benchmarks.cross_validation import censor, engines, failed_only, in_service
+from benchmarks.runs import SEEDS, data, federate, heading, main, row, scratch
+from engines import as_frame, shares
 from fedphm import load_model
 from fedphm.rul.config import RulConfig
 from fedphm.rul.reader import read_test
@@ -27,10 +27,7 @@ def nasa(subset):
 
 
 def save(fleet, path):
-    readings = np.hstack([fleet.settings, fleet.sensors])
-    pd.DataFrame(readings, columns=[*CONFIG.settings, *CONFIG.sensors]).assign(
-        unit=fleet.by_row(fleet.units), cycle=fleet.cycle, failed=fleet.by_row(fleet.known * 1)
-    ).to_parquet(path)
+    as_frame(fleet).to_parquet(path)
     return path
 
 
@@ -140,28 +137,5 @@ def _treatments(title, cut_short):
         report(name, tests)
 
 
-def speed():
-    heading("Command", "Seconds", "Peak MB")
-    with scratch() as folder:
-        with PeakMemory() as peak:
-            run = federate(folder / "run", *nasa("FD004"), *TREND)
-        row("`run --model trend`, FD004, 4 nodes", run["wall"], peak.megabytes)
-
-        one = pd.read_parquet(save(engines("FD004"), folder / "one.parquet"))
-        copies = pd.concat(one.assign(unit=f"{copy}-" + one.unit) for copy in range(17))
-        for rows in (100_000, 1_000_000):
-            copies.head(rows).to_csv(file := folder / "many.csv", index=False)
-            for options in ((), ("--all-cycles",)):
-                start = time.perf_counter()
-                with PeakMemory() as peak:
-                    fedphm("predict", folder / "run", file, *options)
-                command = " ".join(["predict", *options])
-                row(
-                    f"`{command}`, {rows:,} rows of CSV",
-                    time.perf_counter() - start,
-                    peak.megabytes,
-                )
-
-
 if __name__ == "__main__":
-    main(paper, trend, unlike, censored, serving, speed)
+    main(paper, trend, unlike, censored, serving)

@@ -17,9 +17,9 @@ import pandas as pd
 import torch
 
 from benchmarks.runs import data, heading, row
+from engines import shares
 from fedphm.rul.metrics import error_figures, error_sums
 from fedphm.rul.node_data import NodeFleet
-from fedphm.rul.partition import assign_engines
 from fedphm.rul.prognostics import interval_figures
 from fedphm.rul.reader import read_training
 from fedphm.source import Source
@@ -65,11 +65,6 @@ def split(subset, fold):
     fleet = engines(subset)
     held = np.random.default_rng(0).permutation(len(fleet.units)) % FOLDS == fold
     return fleet.select(~held), fleet.select(held)
-
-
-def shares(fleet, nodes=4, partition="modulo"):
-    holder = assign_engines(fleet, partition, nodes)
-    return [fleet.select(holder == index) for index in range(nodes)]
 
 
 def censor(fleet, seed):

@@ -41,7 +41,7 @@ def as_frame(fleet):
     return frame.assign(unit=fleet.by_row(fleet.units), cycle=fleet.cycle, failed=failed)
 
 
-def shares(fleet, nodes, partition="modulo"):
+def shares(fleet, nodes=4, partition="modulo"):
     holder = assign_engines(fleet, partition, nodes)
     return [fleet.select(holder == index) for index in range(nodes)]
 

@@ -12,6 +12,7 @@ from fedphm.documents import Document
 from fedphm.errors import DataError, FedphmError
 from fedphm.files import write_whole
 from fedphm.logs import printable
+from fedphm.markdown import markdown_table
 from fedphm.source import Source
 from fedphm.task import Figures, Model, Task, TestSet
 
@@ -102,20 +103,18 @@ class Comparison:
         return f"{'SIMULATED data; ' * self.simulated}seed {self.task.config.seed}, on {data}"
 
     def table(self) -> str:
-        """In Markdown, and aligned for a terminal."""
-        lines = [["trained", "rows", "round", *self._labels]]
-        for entry in self.entries:
-            figures = self._headline(entry)
-            cells = [_shown(figures[label]) if label in figures else "" for label in self._labels]
-            lines.append([entry.name, str(entry.rows or ""), str(entry.stopped_at or ""), *cells])
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        lines.insert(1, ["-" * width for width in widths])
         rows = [
-            " | ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-            for name, *cells in lines
+            [
+                entry.name,
+                entry.rows,
+                entry.stopped_at,
+                *map(self._headline(entry).get, self._labels),
+            ]
+            for entry in self.entries
         ]
+        table = markdown_table(["trained", "rows", "round", *self._labels], rows)
         failures = [printable(f"{e.name}: {e.failure}") for e in self.entries if e.failure]
-        return "\n".join([*(f"| {row} |" for row in rows), "", f"({self.protocol})", *failures])
+        return "\n".join([table, "", f"({self.protocol})", *failures])
 
     def save(self, folder: Path) -> None:
         from fedphm.plotting import save_charts
@@ -145,7 +144,3 @@ class Comparison:
             if label in (figures := self._headline(entry))
         ]
         return Chart(label, self.protocol, "", bars)
-
-
-def _shown(figure: float) -> str:
-    return f"{figure:.{3 if abs(figure) < 1 else 2 if abs(figure) < 100 else 0}f}"

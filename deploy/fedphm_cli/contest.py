@@ -2,12 +2,8 @@
 
 import logging
 import math
-import multiprocessing
 import os
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from multiprocessing.connection import Connection
 
@@ -18,7 +14,8 @@ from fedphm.comparison import Comparison, Entry, Holder, attempt
 from fedphm.errors import FedphmError
 from fedphm.source import Share, Source
 from fedphm.task import Task, TestSet
-from fedphm_cli.local import _end_with_parent, run_locally
+from fedphm_cli.children import forked, receive
+from fedphm_cli.local import run_locally
 from fedphm_client.policy import Policy
 from fedphm_server.coordinator import Job
 
@@ -45,12 +42,12 @@ def hold(job: Job, data: Source) -> Comparison:
     else:
         log.warning("%s has no test set, so there is no pooled model; see --test", data.path)
 
-    with ExitStack() as stack:
-        pipes = [stack.enter_context(_in_background(work)) for work in works]
+    with forked(partial(_in_background, work) for work in works) as reports:
         run_locally(job, data)
         log.info("waiting for the models that train without a federation")
         seconds = config.round_timeout * config.rounds * config.nodes
-        found = [entry for pipe in pipes for entry in _result(pipe, seconds)]
+        results = [receive(report, seconds, "training without a federation") for report in reports]
+    found = [entry for result in results for entry in _ENTRIES.validate_json(result)]
     alone, others = found[: config.nodes], found[config.nodes :]
 
     model = load_model(job.folder.path)
@@ -86,32 +83,7 @@ def _baselines(task: Task, data: Source, test: TestSet) -> list[Entry]:
     return [Entry(name=name, kind="baseline", test=figures) for name, figures in found.items()]
 
 
-@contextmanager
-def _in_background(work: Work) -> Iterator[Connection]:
-    fork = multiprocessing.get_context("fork")
-    pipe, child_end = fork.Pipe(duplex=False)
-    process = fork.Process(target=_do, args=(work, child_end), daemon=True)
-    process.start()
-    try:
-        child_end.close()
-        yield pipe
-    finally:
-        process.kill()
-        process.join()
-
-
-def _do(work: Work, pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def _in_background(work: Work, report: Connection) -> None:
     logging.disable(logging.WARNING)  # the federation says the same of the same data
     os.nice(5)  # the federation's rounds have deadlines
-    pipe.send_bytes(_ENTRIES.dump_json(work()))
-
-
-def _result(pipe: Connection, seconds: float) -> list[Entry]:
-    if not pipe.poll(min(max(seconds, 600), 86_400)):
-        raise FedphmError("training without a federation takes too long; raise --round-timeout")
-    try:
-        return _ENTRIES.validate_json(pipe.recv_bytes())
-    except EOFError:
-        raise FedphmError("a training process died; is there enough memory?") from None
+    report.send_bytes(_ENTRIES.dump_json(work()))

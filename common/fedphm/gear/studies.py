@@ -12,6 +12,7 @@ from fedphm.gear.exhibits import confusion, parallel_coordinates
 from fedphm.gear.grading import DOUBTS
 from fedphm.gear.metrics import answer_figures, control_answer
 from fedphm.gear.model import GearModel
+from fedphm.markdown import markdown_table
 from fedphm.source import Source
 from fedphm.task import Figures
 
@@ -30,7 +31,7 @@ def fold_report(runs: Sequence[Figures]) -> str:
     ]
     rows.append(["mean", "", "", *map(_mean, known)])
     rows.append(["deviation", "", "", *(stdev(each) if len(each) > 1 else None for each in known)])
-    return _markdown(["seed", "fold", "recordings", *_FOLD_FIGURES], rows)
+    return markdown_table(["seed", "fold", "recordings", *_FOLD_FIGURES], rows)
 
 
 @dataclass(frozen=True)
@@ -90,24 +91,18 @@ def level_report(trials: Sequence[LevelTrial]) -> str:
         for method in group[0].figures
     ]
     parts = [
-        _markdown(["withheld", "grader", *names], rows),
+        markdown_table(["withheld", "grader", *names], rows),
         f"The control always answers {trials[0].figures[CONTROL]['answer']}.",
     ]
     for table in (table for trial in trials for table in trial.confusions):
         counts = [[true, *row] for true, row in zip(table.true, table.counts, strict=True)]
-        parts += [f"## {table.title}", _markdown(["true \\ answered", *table.answered], counts)]
+        parts += [
+            f"## {table.title}",
+            markdown_table(["true \\ answered", *table.answered], counts),
+        ]
     return "\n\n".join(parts)
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
-
-
-def _markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    def shown(cell: object) -> str:
-        return f"{cell:.3f}" if isinstance(cell, float) else "" if cell is None else str(cell)
-
-    lines = [header, ["---"] * len(header), *([shown(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(f"| {' | '.join(map(str.rjust, line, widths))} |" for line in lines)
