@@ -22,7 +22,6 @@ class Architecture:
     widths: tuple[int, ...]
     """Inputs, each hidden layer, outputs."""
     activation: Callable[[Tensor], Tensor]
-    dropout: float = 0.0
     members: int = 1
 
     @property
@@ -69,20 +68,16 @@ class Network(nn.Module):
         layers = [layer[index].flatten() for layer in self.as_layers(self.vector)]
         return Network(replace(self.architecture, members=1), torch.cat(layers).numpy())
 
-    def forward(self, inputs: Tensor, noise: torch.Generator | None = None) -> Tensor:
-        """(rows, inputs) to (members, rows, outputs). Dropout applies only when given `noise`."""
-        dropout = self.architecture.dropout
+    def forward(self, inputs: Tensor) -> Tensor:
+        """(rows, inputs) to (members, rows, outputs)."""
         values = inputs.expand(self.architecture.members, -1, -1)
         for matrix, bias in self._layers[:-1]:
             values = self.architecture.activation(torch.baddbmm(bias, values, matrix))
-            if dropout and noise is not None:
-                kept = torch.rand(values.shape, generator=noise).ge_(dropout)
-                values = values * kept.div_(1 - dropout)
         matrix, bias = self._layers[-1]
         return torch.baddbmm(bias, values, matrix)
 
     def infer(self, inputs: Array) -> Array:
-        """`forward` on NumPy arrays, without dropout or gradients."""
+        """`forward` on NumPy arrays, without gradients."""
         with torch.inference_mode():
             *chunks, rest = torch.split(torch.as_tensor(inputs, dtype=torch.float32), _CHUNK)
             # Kernels round differently by shape, and a row's result must not depend on the others.

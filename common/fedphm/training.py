@@ -44,7 +44,6 @@ def train_round(
     """The node's new weights. They depend on nothing but the arguments."""
     config = task.config
     rng = seeded(config.seed, "train", name, round_number)
-    noise = torch.Generator().manual_seed(int(rng.integers(2**63)))
     network = Network(architecture, weights)
     descent = Descent(network, config, learning_rate(config, round_number))
     inputs, targets = examples.draw(rng)
@@ -56,7 +55,7 @@ def train_round(
             torch.split(targets[order], config.batch_size),
             strict=True,
         ):
-            descent.step(task.loss(network(batch, noise), truth))
+            descent.step(task.loss(network(batch), truth))
         if config.patience and (figures := task.validation_figures(examples.validate(network))):
             epochs_without_gain += 1
             if task.error(figures) < lowest:
