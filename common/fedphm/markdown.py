@@ -16,5 +16,5 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
 
 def _shown(cell: object) -> str:
     if isinstance(cell, float):
-        return f"{cell:.{3 if abs(cell) < 1 else 2 if abs(cell) < 100 else 0}f}"
+        return f"{cell:.{3 if abs(cell) <= 1 else 2 if abs(cell) < 100 else 0}f}"
     return "" if cell is None else str(cell)
