@@ -40,7 +40,7 @@ def read_node_config(
     table = dict(table) if isinstance(table, dict) else {"path": table}
     # The variable comes last: it may be set for other commands, and the file is this node's own.
     if not (data := data or located(table.get("path")) or os.environ.get("FEDPHM_DATA")):
-        raise ConfigError(f'{path} names no data: add path = "…" under [data], or pass --data')
+        raise ConfigError(f'{path} names no data: add [data] with path = "…", or pass --data')
     values["data"] = table | {"path": data}
     values["folder"] = folder or located(values.get("folder", f"{path.stem}.node"))
     return validate(NodeConfig, values, lambda key: f"{path}: {key}")

@@ -1,13 +1,16 @@
 """Inviting, enrolling and revoking, and what a node is told when it cannot get in."""
 
+import re
 import shutil
 import stat
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 import faults
 from deployment import NAMES
+from fedphm_client.config import read_node_config
 from harness import free_port, rounds, summary, until
 
 
@@ -33,6 +36,19 @@ def test_airlines_join_with_one_file_and_each_ends_with_the_model(site):
         f.read_text("latin-1") for top in ("home", "run") for f in (site.folder / top).iterdir()
     ]
     assert not any(s in text for s in (token, key) for text in (*stored, server.err, nodes[0].err))
+
+
+def test_an_invitation_takes_its_data_pasted_from_the_manual_or_uncommented(site):
+    site.start("invite", "home", "acme").succeeds()
+    file = site.folder / "acme.toml"
+    invitation = file.read_text()
+    manual = (Path(__file__).parents[2] / "docs/airline.md").read_text()
+    pasted = invitation + re.search("```toml(.*?)```", manual, re.DOTALL)[1]
+    uncommented = invitation.replace("\n# ", "\n")
+
+    for text in (pasted, uncommented):
+        file.write_text(text)
+        assert read_node_config(file).data.path == site.folder / "engines.csv"
 
 
 def test_a_node_stays_for_the_next_run_and_rereads_its_data(site, fleet):

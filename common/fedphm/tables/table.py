@@ -94,7 +94,7 @@ class Table:
         for index, column in enumerate(columns):
             values[index] = self._floats(column).to_numpy()
             if (absurd := np.abs(values[index]) > MAX_READING).any():
-                raise self.refusal(absurd, column, "too large to be a reading; empty the cell")
+                raise self.refusal(absurd, column, "too large to be a reading; correct the cell")
         return np.ascontiguousarray(values.T)
 
     def refusal(self, wrong: Array, column: str, cause: str) -> DataError:
@@ -166,7 +166,7 @@ class Table:
         except pa.ArrowInvalid:
             fine = pc.match_substring_regex(strings, f"^{NUMBER.replace(',', '')}$")
             example = "1234,5" if self.decimal_comma else "1234.5"
-            cause = f"not a number such as {example}; correct the cell or empty it"
+            cause = f"not a number such as {example}; correct the cell"
             raise self.refusal(~fine.fill_null(True).to_numpy(), column, cause) from None
 
 

@@ -149,8 +149,8 @@ class Home:
         ca = {"ca": (self.path / self.settings.ca).read_text()} if self.settings.ca else {}
         server |= {"token": self.membership.invite(name, valid_for), **ca}
         text = tomli_w.dumps({"format": 1, "name": name, "server": server}, multiline_strings=True)
-        ending = tomli_w.dumps({"data": data}) if data else '[data]\n# path = "engines.csv"\n'
-        heading = f"# Give your data's path at the end, and run: fedphm node {name}.toml"
+        ending = tomli_w.dumps({"data": data}) if data else '# [data]\n# path = "engines.csv"\n'
+        heading = f"# Add a [data] table like the one at the end, and run: fedphm node {name}.toml"
         write_whole(out, f"{heading}\n{text}\n{ending}", private=True)
 
     def serving(self) -> AbstractContextManager[None]:
