@@ -128,6 +128,12 @@ def test_a_bad_option_gets_one_message_and_leaves_nothing(fedphm, fleet, tmp_pat
     assert not (tmp_path / "run").exists()
 
 
+def test_a_bad_option_in_a_file_is_named_by_its_file(fedphm, fleet, tmp_path):
+    (tmp_path / "options.toml").write_text('model = "Trend"')
+    run = fedphm("run", "--data", fleet, "--out", "run", "--config", "options.toml")
+    run.fails("options.toml: model", "mlp and trend")
+
+
 def test_a_malformed_file_is_reported_once_by_line(fedphm, fleet, tmp_path):
     lines = (fleet / "train_FD004.txt").read_text().splitlines()
     lines[41] = " ".join(["1", "42", "oops", *lines[41].split()[3:]])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from fedphm.documents import Document
 
@@ -75,9 +75,14 @@ class RunConfig(Document):
     @classmethod
     def _apply_recipe(cls, given: dict[str, Any]) -> dict[str, Any]:
         model = str(given.get("model", cls.model_fields["model"].default))
+        return {**cls.recipes.get(model, {}), **given}
+
+    @field_validator("model")
+    @classmethod
+    def _check_model(cls, model: str) -> str:
         if model not in cls.recipes:
-            raise ValueError(f"--model {model}: this task has {' and '.join(cls.recipes)}")
-        return {**cls.recipes[model], **given}
+            raise ValueError(f"this task has {' and '.join(cls.recipes)}")
+        return model
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
