@@ -138,7 +138,7 @@ def test_a_coordinator_and_an_airline_each_run_from_their_own_file(compose, flee
     assert httpx.get(f"http://127.0.0.1:{page}/healthz").status_code == 200
 
     invitation = (folders["coordinator"] / "acme.toml").read_text()
-    (folders["airline"] / "acme.toml").write_text(f'{invitation}path = "train_FD004.txt"\n')
+    (folders["airline"] / "acme.toml").write_text(f'{invitation}[data]\npath = "train_FD004.txt"\n')
     shutil.copy(fleet / "train_FD004.txt", folders["airline"])
     compose("up", "--detach", "--wait", **airline)
     (model,) = until(lambda: list(folders["airline"].glob("acme.node/runs/*/model.safetensors")))

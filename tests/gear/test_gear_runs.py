@@ -152,14 +152,17 @@ def test_a_study_passes_on_its_runs_complaint(fedphm, table):
 @pytest.mark.slow
 def test_the_defaults_grade_the_challenges_features(fedphm, real_data, tmp_path):
     data = real_data / "phm2023" / "train_features.csv"
-    fedphm("run", "--task", "gear", "--data", data, "--out", "run").succeeds()
-    assert summary(tmp_path / "run")["test"]["accuracy"] > 0.96  # one seed
+    for seed in range(5):
+        fedphm("run", "--task", "gear", "--data", data, "--out", seed, "--seed", seed).succeeds()
+    assert np.mean([summary(tmp_path / str(seed))["test"]["accuracy"] for seed in range(5)]) >= 0.97
 
 
 @pytest.mark.slow
 def test_real_raw_signals_are_graded_under_a_withheld_load(fedphm, real_data, tmp_path):
     options = "--task gear --holdout condition --torque-column load_hp --sample-rate 12000"
     data = real_data / "cwru" / "index.csv"
-    fedphm("run", "--data", data, "--out", "run", *options.split()).succeeds()
-    test = summary(tmp_path / "run")["test"]
-    assert (test["accuracy"], test["n"]) == (1, 3)
+    for fold in range(4):
+        fedphm("run", "--data", data, "--out", fold, "--fold", fold, *options.split()).succeeds()
+    tests = [summary(tmp_path / str(fold))["test"] for fold in range(4)]
+    assert [test["n"] for test in tests] == [3] * 4
+    assert np.mean([test["accuracy"] for test in tests]) > 0.8  # chance gives a third
