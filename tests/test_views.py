@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedphm.charts import Chart, Confusion, Series
+from fedphm.logs import duration_text
 from fedphm.tasks import load_task, parse_config
-from fedphm_server.console import duration_text
 from fedphm_server.dashboard.curves import progress_charts
 from fedphm_server.dashboard.drawing import draw, ticks
 from fedphm_server.dashboard.pages import part
@@ -79,7 +79,7 @@ def test_the_time_left_follows_the_latest_pace_and_needs_one(board):
 
 @pytest.mark.parametrize(
     ("seconds", "text"),
-    [(0.25, "0.25 s"), (9.96, "10 s"), (59.7, "1 min 0 s"), (3725, "1 h 2 min"), (9e4, "1 d 1 h")],
+    [(0.25, "0.25 s"), (9.96, "10 s"), (59.7, "1 min"), (3725, "1 h 2 min"), (7776e3, "90 d")],
 )
 def test_durations_read_naturally(seconds, text):
     assert duration_text(seconds) == text

@@ -15,6 +15,7 @@ from fedphm import __version__
 from fedphm.enrolment import ENROL_ROUTE, POLL_SECONDS, VERSION_HEADER, Denial, Enrolment
 from fedphm.errors import ConfigError, FederationError
 from fedphm.keys import create_key, public_pem, read_key
+from fedphm.logs import duration_text
 from fedphm_client import ledger
 from fedphm_client.config import NodeConfig
 from fedphm_client.diagnosis import denial_of, diagnose
@@ -105,13 +106,15 @@ class Connection:
                     raise fatal from error
                 if failing_since is None and not self._closed.is_set():
                     log.info(
-                        "cannot reach %s; trying for up to %g s", self._server.address, self._wait
+                        "cannot reach %s, as is usual between runs; trying for up to %s",
+                        self._server.address,
+                        duration_text(self._wait),
                     )
                 failing_since = failing_since or time.monotonic()
                 if time.monotonic() - failing_since > self._wait:
                     raise FederationError(
-                        f"could not reach {self._server.address} in {self._wait:g} s: {error}. "
-                        "Check the address and any firewall, and that the server is running"
+                        f"could not reach {self._server.address} in {duration_text(self._wait)}: "
+                        f"{error}. Check the address and any firewall, and that the server is up"
                     ) from error
                 pause = _back_off(pause)
             (self._node.folder / CONTACT_FILE).touch()

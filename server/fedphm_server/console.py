@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from fedphm.logs import shows_progress
+from fedphm.logs import duration_text, shows_progress
 from fedphm_server.dashboard.status import Status
 from fedphm_server.records import Board, RoundRecord
 
@@ -38,17 +38,6 @@ def figure_text(value: float) -> str:
     if (size := abs(value)) >= 1e9:
         return f"{value:.2e}"
     return f"{value:.{3 if size <= 1 else 2 if size < 100 else 0}f}"
-
-
-def duration_text(seconds: float) -> str:
-    if seconds < 59.5:
-        return f"{seconds:.2f} s" if seconds < 1 else f"{seconds:.2g} s"
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    if days:
-        return f"{days} d {hours} h"
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min {rest} s"
 
 
 def _progress(status: Status) -> "RenderableType":

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from flwr.serverapp import Grid
 
 from fedphm.errors import FederationError, Ground
+from fedphm.logs import duration_text
 from fedphm.messages import Kind, Request
 from fedphm.sums import Arrays
 from fedphm.task import Vet
@@ -53,14 +54,15 @@ class Federation:
         """Wait for the nodes. Unless `everyone` is needed, a quorum will do once time is up."""
         config, latest = self._config, self._checkpoint.latest
         expected = len(latest.participants) if latest else config.nodes
-        log.info("waiting up to %g s for %d nodes", config.wait, expected)
+        log.info("waiting up to %s for %d nodes", duration_text(config.wait), expected)
         fewest = expected if everyone else config.replies_needed
         if latest:
             self._wait(lambda: len(self._online()) >= fewest, config.wait)
         patience = min(config.wait, _STRAGGLER_WAIT) if latest else config.wait
         if not self._wait(lambda: len(self._online()) >= expected, patience):
-            shortfall = f"only {len(self._online())} of {expected} nodes came in {config.wait:g} s"
-            if len(self._online()) < fewest:
+            came = len(self._online())
+            shortfall = f"only {came} of {expected} nodes came in time"
+            if came < fewest:
                 raise FederationError(f"{shortfall}; check the nodes, or change --nodes or --wait")
             log.warning("%s; going on with them", shortfall)
 
@@ -144,7 +146,9 @@ class Federation:
         needed, wait = self._config.replies_needed, self._config.wait
         if len(nodes := self._present()) >= needed:
             return nodes
-        log.warning("no quorum: %d of %d nodes; waiting up to %g s", len(nodes), needed, wait)
+        log.warning(
+            "no quorum: %d of %d nodes; waiting up to %s", len(nodes), needed, duration_text(wait)
+        )
         stage, self._board.stage = self._board.stage, "waiting"
         if not self._wait(lambda: len(self._present()) >= needed, wait):
             raise self._no_quorum(len(self._joined), self._absent(self._present()))

@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 from fedphm import __version__
 from fedphm.charts import Confusion
-from fedphm.logs import printable
-from fedphm_server.console import duration_text, figure_text
+from fedphm.logs import duration_text, printable
+from fedphm_server.console import figure_text
 from fedphm_server.dashboard.drawing import colours, draw
 
 
