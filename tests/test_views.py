@@ -79,7 +79,14 @@ def test_the_time_left_follows_the_latest_pace_and_needs_one(board):
 
 @pytest.mark.parametrize(
     ("seconds", "text"),
-    [(0.25, "0.25 s"), (9.96, "10 s"), (59.7, "1 min"), (3725, "1 h 2 min"), (7776e3, "90 d")],
+    [
+        (0.25, "0.25 s"),
+        (9.96, "10 s"),
+        (59.7, "1 min"),
+        (3725, "1 h 2 min"),
+        (9e4, "1 d 1 h"),
+        (7776e3, "90 d"),
+    ],
 )
 def test_durations_read_naturally(seconds, text):
     assert duration_text(seconds) == text
