@@ -14,12 +14,12 @@ from benchmarks.cross_validation import censor, engines, failed_only, in_service
 from benchmarks.runs import SEEDS, data, federate, heading, main, row, scratch
 from engines import as_frame, shares
 from fedphm import load_model
-from fedphm.rul.config import RulConfig
-from fedphm.rul.reader import read_test
+from fedphm.registry import parse_config
+from fedphm.rul.data.reader import read_test
 from fedphm.source import Source
 
 TREND = ("--model", "trend")
-CONFIG = RulConfig()
+CONFIG = parse_config({})
 
 
 def nasa(subset):

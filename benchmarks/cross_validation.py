@@ -18,14 +18,13 @@ import torch
 
 from benchmarks.runs import data, heading, row
 from engines import shares
-from fedphm.rul.metrics import error_figures, error_sums
-from fedphm.rul.node_data import NodeFleet
-from fedphm.rul.prognostics import interval_figures
-from fedphm.rul.reader import read_training
+from fedphm.learning.model import NodeData
+from fedphm.learning.training import train_round
+from fedphm.protocol.sums import add_up
+from fedphm.registry import load_task, parse_config
+from fedphm.rul.data.reader import read_training
+from fedphm.rul.evaluation.metrics import error_metrics, error_sums, interval_metrics
 from fedphm.source import Source
-from fedphm.sums import add_up
-from fedphm.tasks import load_task, parse_config
-from fedphm.training import train_round
 from fedphm_server.aggregation import advance
 
 FOLDS = 4
@@ -36,24 +35,23 @@ LEAST_LEFT, MOST_LEFT, YOUNGEST = 6, 190, 20
 def federate(config, fleets):
     """The model that nodes holding `fleets` train, without processes or messages."""
     task = load_task(config)
-    nodes = [NodeFleet(fleet, config, f"node-{i}", 10) for i, fleet in enumerate(fleets)]
-    stats = task.prepare(lambda query, args, *_: add_up([n.answer(query, args) for n in nodes]))
-    examples = {node.name: node.examples(stats) for node in nodes}
-    architecture = task.architecture(stats)
-    state = {"weights": architecture.initial_weights(config.seed), "velocity": 0}
+    nodes = [NodeData(fleet, task.model, f"node-{i}", 10) for i, fleet in enumerate(fleets)]
+
+    def pool(subjects):
+        return lambda query, vet=None: add_up([query.answer(each) for each in subjects])
+
+    model = task.model.prepared(pool(nodes))
+    examples = {node.name: model.examples(node) for node in nodes}
+    state = {"weights": model.network().vector.numpy(), "velocity": 0}
     for number in range(1, config.rounds + 1):
         trained = [
-            train_round(task, own, architecture, state["weights"], name=name, round_number=number)
+            train_round(model, own, state["weights"], name=name, round_number=number)
             for name, own in examples.items()
         ]
-        says = [own.rows if config.weighting == "rows" else 1 for own in examples.values()]
-        state = advance(config, state, np.average(trained, 0, says) - state["weights"])
-    model = task.model_type(task, stats, state["weights"])
-
-    def pool(query, arguments, *_):
-        return add_up([own.answer(query, arguments, model.network) for own in examples.values()])
-
-    return replace(model, calibration=task.calibrate(pool, stats))
+        shares = [own.rows if config.weighting == "rows" else 1 for own in examples.values()]
+        state = advance(config, state, np.average(trained, 0, shares) - state["weights"])
+    calibration = model.calibrate(pool(examples.values()), state["weights"])
+    return task.trained(task, model.stats, state["weights"], calibration)
 
 
 @cache
@@ -106,8 +104,8 @@ def forecasts(model, fleet, rows):
 
 def figures(tables):
     table = pd.concat(tables)
-    errors = error_figures(error_sums(table.rul, table.true), None)
-    intervals = interval_figures(table.rul_low, table.rul_high, table.true)
+    errors = error_metrics(error_sums(table.rul, table.true), None)
+    intervals = interval_metrics(table.rul_low, table.rul_high, table.true)
     return errors["rmse"], errors["mae"], f"{intervals['coverage']:.3f}", intervals["width"]
 
 

@@ -11,10 +11,10 @@ from statistics import mean
 import pandas as pd
 
 from benchmarks.runs import SEEDS, PeakMemory, data, fedphm, heading, main, row, scratch
+from fedphm.registry import parse_config
 from fedphm.rul.config import CMAPSS_COLUMNS
-from fedphm.rul.reader import read_training
+from fedphm.rul.data.reader import read_training
 from fedphm.source import Source
-from fedphm.tasks import parse_config
 
 MODELS = ("mlp", "trend")
 BARE = {"sep": r"\s+", "header": None}

@@ -13,6 +13,7 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.runs import SEEDS, data, federate, fedphm, heading, main, row, scratch
+from fedphm.registry import parse_config
 
 INTERIOR = (1, 2, 3, 4, 6)
 FILES, SAMPLES = 24, 131_072  # the challenge's files average about this length
@@ -131,12 +132,18 @@ def plain_features(signal, length=1000, lags=55):
 
 
 def speed():
-    from fedphm.gear.config import GearConfig
-    from fedphm.gear.extraction import extract
-    from fedphm.gear.features import cut, segment_features
-    from fedphm.gear.simulator import vibration, write_recording
+    from fedphm.gear.data.feature_cache import extract
+    from fedphm.gear.data.features import cut, segment_features
+    from fedphm.gear.data.simulator import vibration, write_recording
 
-    config, rng = GearConfig(), np.random.default_rng(0)
+    config, rng = (
+        parse_config(
+            {
+                "task": "gear",
+            }
+        ),
+        np.random.default_rng(0),
+    )
 
     def timed(label, work):
         start = time.process_time()

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.runs import data, federate, heading, main, row, scratch
-from fedphm.charts import Chart, Series
-from fedphm.plotting import save_charts
+from fedphm.views.charts import Chart, Series
+from fedphm.views.images import save_charts
 
 PLOT = Path(__file__).parents[1] / "docs" / "reproduction.png"
 PAPER = ("--lr", 0.001, "--lr-schedule", "constant", "--batch-size", 512, "--round-timeout", 3600)

@@ -37,7 +37,7 @@ class Race:
         for index in range(4):
             source = Source(path=data("cmapss"), share=Share(index=index, of=4))
             share = model.task.read(source, name=f"node-{index}", min_rows=10)
-            inputs, targets = share.examples(model.stats).draw(np.random.default_rng(0))
+            inputs, targets = model.model.examples(share).draw(np.random.default_rng(0))
             np.savez(folder / f"node-{index}.npz", inputs=inputs, labels=targets[:, 0])
 
     def fedphm(self, given):

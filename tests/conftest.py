@@ -6,7 +6,7 @@ from hypothesis import settings
 
 import fedphm_cli  # noqa: F401  (sets the thread counts that the command runs with)
 from deployment import Deployment
-from fedphm.rul.simulator import simulate_fleet
+from fedphm.rul.data.simulator import simulate_fleet
 from harness import starter
 
 REAL_DATA = os.environ.get("FEDPHM_TEST_DATA")

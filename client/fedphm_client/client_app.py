@@ -8,14 +8,14 @@ from pathlib import Path
 from flwr.app import Context, Error, Message
 from flwr.clientapp import ClientApp
 
-from fedphm.errors import FedphmError, Ground, RefusalError
+from fedphm.errors import FedphmError, RefusalCode, RefusalError
 from fedphm.logs import configure_logging
-from fedphm.messages import Reply, Request
-from fedphm.sums import Arrays
+from fedphm.protocol.messages import Reply, Request
+from fedphm.types import Arrays
 from fedphm_client import ledger
 from fedphm_client.config import read_node_config
 from fedphm_client.flower import payload
-from fedphm_client.masking import masked_arrays, secure_stage, take_part
+from fedphm_client.secagg import masked_arrays, secure_stage, take_part
 from fedphm_client.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -66,9 +66,9 @@ def _safe_error(error: Exception) -> Error:
     """Log the whole error, and return only what may leave: any message might quote the data."""
     if isinstance(error, RefusalError):
         log.warning("this node declines: %s", error)
-        return Error(error.ground, error.reason)
+        return Error(error.code, error.reason)
     log.error("cannot answer the server: %s", error, exc_info=not isinstance(error, FedphmError))
-    return Error(Ground.FAILED, "it failed, and its own log says why")
+    return Error(RefusalCode.FAILED, "it failed, and its own log says why")
 
 
 def _worker_from_node_config(context: Context) -> Worker:

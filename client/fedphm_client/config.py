@@ -2,19 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
-from fedphm.documents import Document, read_toml, validate
-from fedphm.enrolment import NodeName, ServerAccess
+from fedphm.document import Document, validate
 from fedphm.errors import ConfigError
+from fedphm.io.formats import upgrade
+from fedphm.io.toml import read_toml
+from fedphm.protocol.enrolment import NodeName, ServerAccess
 from fedphm.source import Source
 from fedphm_client.policy import Policy
 
 
 class NodeConfig(Document):
-    format: Literal[1] = 1
     name: NodeName
     folder: Path
     """Holds the node's key, its ledger, and each run's model."""
@@ -31,7 +32,7 @@ def read_node_config(
     path: Path, *, data: Path | str | None = None, folder: Path | None = None
 ) -> NodeConfig:
     """Paths in the file are relative to the file. `data` and `folder` override it."""
-    values = read_toml(path)
+    values = upgrade("node config", read_toml(path), path)
 
     def located(value: Any) -> Any:
         return path.parent / Path(value).expanduser() if isinstance(value, str) else value

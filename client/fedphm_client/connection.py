@@ -12,14 +12,14 @@ import httpx
 from flwr.app import Message
 
 from fedphm import __version__
-from fedphm.enrolment import ENROL_ROUTE, POLL_SECONDS, VERSION_HEADER, Denial, Enrolment
 from fedphm.errors import ConfigError, FederationError
-from fedphm.keys import create_key, public_pem, read_key
-from fedphm.logs import duration_text
+from fedphm.protocol.enrolment import ENROL_ROUTE, POLL_SECONDS, VERSION_HEADER, Denial, Enrolment
+from fedphm.protocol.keys import create_key, public_pem, read_key
+from fedphm.views.text import duration_text
 from fedphm_client import ledger
 from fedphm_client.config import NodeConfig
-from fedphm_client.diagnosis import denial_of, diagnose
-from fedphm_client.flower import Fleet
+from fedphm_client.connection_errors import denial_of, diagnose
+from fedphm_client.flower import FleetClient
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Connection:
         key_file = node.folder / KEY_FILE
         self._key = read_key(key_file) if key_file.exists() else create_key(key_file)
         self._url = f"https://{self._server.address}"
-        self._fleet = Fleet(self._url, self._trust, self._key, _TIMEOUT)
+        self._fleet = FleetClient(self._url, self._trust, self._key, _TIMEOUT)
         self._inbox: queue.SimpleQueue[Message | Exception] = queue.SimpleQueue()
         self._closed = threading.Event()
 

@@ -1,13 +1,12 @@
 """The models that a node has been given, and whether its data is still what they trained on."""
 
-import json
 from datetime import datetime
 from pathlib import Path
 
 from fedphm.errors import DataError
-from fedphm.model_file import MODEL_FILE
+from fedphm.io.model_file import MODEL_FILE
 from fedphm_client.config import NodeConfig
-from fedphm_client.ledger import LEDGER
+from fedphm_client.ledger import entries
 
 
 def latest_model(node: NodeConfig) -> Path:
@@ -29,8 +28,5 @@ def check_unchanged(node: NodeConfig, model: Path) -> None:
 
 
 def _first_sent(node: NodeConfig, run: str) -> float | None:
-    if not (node.folder / LEDGER).exists():
-        return None
-    with (node.folder / LEDGER).open(encoding="utf-8") as lines:
-        first = next((line for line in lines if f'"run": {json.dumps(run)}' in line), None)
-    return datetime.fromisoformat(json.loads(first)["time"]).timestamp() if first else None
+    first = next((entry for entry in entries(node.folder) if entry.get("run") == run), None)
+    return datetime.fromisoformat(first["time"]).timestamp() if first else None

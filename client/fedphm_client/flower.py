@@ -26,8 +26,8 @@ from flwr.supernode.fleet_http_client import FleetHttpClient
 from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 
 from fedphm import __version__
-from fedphm.enrolment import VERSION_HEADER
-from fedphm.keys import public_pem
+from fedphm.protocol.enrolment import VERSION_HEADER
+from fedphm.protocol.keys import public_pem
 
 SECAGG_RECORD = RECORD_KEY_CONFIGS
 SecAggKey = Key
@@ -56,7 +56,7 @@ class _VersionHeader:
         return call_next(context)
 
 
-class Fleet:
+class FleetClient:
     """Signed calls to the Fleet routes. They raise httpx's errors."""
 
     def __init__(

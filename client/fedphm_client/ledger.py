@@ -2,22 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from fedphm.files import append_line
-from fedphm.sums import Array
+from fedphm.io.formats import FORMATS, upgrade
+from fedphm.io.json_lines import append_line, read_lines
+from fedphm.types import Array
 
 LEDGER = "ledger.jsonl"
-FORMAT = 1
 
 
 def record(
     folder: Path, kind: str, content: bytes, arrays: Mapping[str, Array], **details: object
 ) -> None:
     entry = {
-        "format": FORMAT,
+        "format": FORMATS["ledger"],
         "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "kind": kind,
         **details,
@@ -27,3 +28,8 @@ def record(
     }
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     append_line(folder / LEDGER, json.dumps(entry))
+
+
+def entries(folder: Path) -> Iterator[dict[str, Any]]:
+    path = folder / LEDGER
+    return read_lines(path, lambda line: upgrade("ledger", json.loads(line), path))

@@ -2,9 +2,9 @@
 
 from flwr.app import Context, RecordDict
 
-from fedphm.errors import DataError, FederationError, Ground, WrongKindError
-from fedphm.files import exclusive
-from fedphm.tasks import load_task, parse_config
+from fedphm.errors import DataError, FederationError, RefusalCode, WrongKindError
+from fedphm.io.atomic import exclusive
+from fedphm.registry import load_task, parse_config
 from fedphm_client.client_app import make_app
 from fedphm_client.config import NodeConfig
 from fedphm_client.connection import Connection
@@ -28,7 +28,7 @@ def serve(worker: Worker, *, once: bool, wait: float) -> None:
     """Take part in run after run, or with `once` until the node holds a model."""
     node = worker.node
     # A node that stays may suit the next run, but not with readings that fit no one else's.
-    final = set(Ground) - {Ground.FAILED} if once else {Ground.MISFIT}
+    final = set(RefusalCode) - {RefusalCode.FAILED} if once else {RefusalCode.MISFIT}
     node.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     app, context = make_app(lambda _: worker), Context(0, 0, {}, RecordDict(), {})
     with exclusive(

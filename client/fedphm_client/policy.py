@@ -3,9 +3,9 @@
 from pydantic import Field, field_validator
 
 from fedphm.config import RunConfig
-from fedphm.documents import Document
-from fedphm.errors import Ground, RefusalError
-from fedphm.tasks import TASKS
+from fedphm.document import Document
+from fedphm.errors import RefusalCode, RefusalError
+from fedphm.registry import TASKS
 
 
 class Policy(Document):
@@ -52,4 +52,4 @@ class Policy(Document):
 
 
 def _refusal(what: str) -> RefusalError:
-    return RefusalError(Ground.POLICY, f"its policy {what}")
+    return RefusalError(RefusalCode.POLICY, f"its policy {what}")

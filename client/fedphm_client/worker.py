@@ -4,20 +4,22 @@ import hashlib
 import logging
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 
 from fedphm.config import OPERATIONAL, RunConfig
-from fedphm.errors import FedphmError, Ground, RefusalError
-from fedphm.files import write_whole
-from fedphm.messages import Reply, Request
-from fedphm.model_file import MODEL_FILE
-from fedphm.network import Network
-from fedphm.sums import Arrays, find_fault, fingerprint, nest, unnest
-from fedphm.task import Examples, LocalData, Task
-from fedphm.tasks import load_task, parse_config
-from fedphm.training import train_round
+from fedphm.errors import FedphmError, RefusalCode, RefusalError
+from fedphm.io.atomic import write_atomically
+from fedphm.io.model_file import MODEL_FILE
+from fedphm.learning.model import Examples, Model, NodeData
+from fedphm.learning.training import train_round
+from fedphm.protocol.messages import Reply, Request
+from fedphm.protocol.sums import find_fault
+from fedphm.registry import load_task, parse_config
+from fedphm.task import Task
+from fedphm.types import Arrays, fingerprint, nest, unnest
 from fedphm_client.config import NodeConfig
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ class Worker:
     def __init__(self, read_config: Callable[[], NodeConfig]) -> None:
         self._read_config = read_config
         self.node = read_config()
-        self._data: tuple[object, LocalData] | None = None
+        self._data: tuple[object, NodeData[Any]] | None = None
         self._examples: tuple[str, Examples] | None = None
         self._just_read = False
         self.finished: list[str] = []
@@ -62,7 +64,7 @@ class Worker:
             self.node.policy.check_masked(masked)
             sums = self._sums(request, task)
         if fault := find_fault(sums, request.expects):
-            raise RefusalError(Ground.FAILED, f"its own check of its reply found {fault}")
+            raise RefusalError(RefusalCode.FAILED, f"its own check of its reply found {fault}")
         return Reply(
             run=request.run,
             kind=request.kind,
@@ -77,11 +79,11 @@ class Worker:
     def _join(self, request: Request, task: Task) -> str:
         # Salted, so that the server cannot tell whether two runs used the same data.
         salted = hashlib.sha256(
-            f"{request.run} {self._local(task).fingerprint}".encode()
+            f"{request.run} {self._local(task).records.fingerprint}".encode()
         ).hexdigest()
         if request.fingerprint not in ("", salted):
             raise RefusalError(
-                Ground.CHANGED_DATA,
+                RefusalCode.CHANGED_DATA,
                 "its data has changed since the run began",
                 f"put {self.node.data.path} back as it was, or wait for the next run",
             )
@@ -89,60 +91,56 @@ class Worker:
         return salted
 
     def _sums(self, request: Request, task: Task) -> Arrays:
-        arguments = unnest("arguments", request.arrays)
-        if request.kind == "prepare":
-            return self._local(task).answer(request.query, arguments)
+        model = task.model.with_stats(unnest("stats", request.arrays))
+        if request.query:
+            query = model.query(request.query, unnest("arguments", request.arrays))
+            preparing = request.kind == "prepare"
+            return query.answer(self._local(task) if preparing else self._examples_for(task, model))
 
-        stats, weights = unnest("stats", request.arrays), request.arrays["weights"]
-        architecture = task.architecture(stats)
-        self.node.policy.check_size(architecture.size)
-        examples, network = self._examples_for(task, stats), Network(architecture, weights)
-        if request.kind == "calibrate":
-            return examples.answer(request.query, arguments, network)
-
-        sums = nest("validation", examples.validate(network))
+        examples, weights = self._examples_for(task, model), request.arrays["weights"]
+        sums = nest("validation", examples.validate(model.network(weights)))
         if request.kind == "train":
-            self.node.policy.check_rows(examples.rows)
+            rows, number = examples.rows, request.round
+            self.node.policy.check_rows(rows)
             trained = train_round(
-                task,
-                examples,
-                architecture,
-                weights,
-                name=self.node.name,
-                round_number=request.round,
+                model, examples, weights, name=self.node.name, round_number=number
             )
-            say = examples.rows if task.config.weighting == "rows" else 1
-            sums["update"] = (trained - weights) * np.float32(say)
-            sums["say"], sums["rows"] = np.array(float(say)), np.array(float(examples.rows))
-            log.info(
-                "round %d/%d: trained on %d rows", request.round, task.config.rounds, examples.rows
-            )
+            share = float(rows if task.config.weighting == "rows" else 1)
+            sums["update"] = (trained - weights) * np.float32(share)
+            sums["aggregation_weight"], sums["rows"] = np.array(share), np.array(float(rows))
+            log.info("round %d/%d: trained on %d rows", number, task.config.rounds, rows)
         return sums
 
-    def _local(self, task: Task) -> LocalData:
+    def _local(self, task: Task) -> NodeData[Any]:
         if self._data and self._data[0] == _identity(task.config):
             return self._data[1]
         try:
             return self._read(task)
         except FedphmError as error:
-            raise RefusalError(Ground.BAD_DATA, "it cannot use its data", str(error)) from error
+            raise RefusalError(
+                RefusalCode.BAD_DATA, "it cannot use its data", str(error)
+            ) from error
 
-    def _read(self, task: Task) -> LocalData:
+    def _read(self, task: Task) -> NodeData[Any]:
         self._data = self._examples = None
         data = task.read(self.node.data, name=self.node.name, min_rows=self.node.policy.min_rows)
         self._data = _identity(task.config), data
         return data
 
-    def _examples_for(self, task: Task, stats: Arrays) -> Examples:
-        data, key = self._local(task), fingerprint(*(stats[name] for name in sorted(stats)))
+    def _examples_for(self, task: Task, model: Model) -> Examples:
+        data, key = (
+            self._local(task),
+            fingerprint(*map(model.stats.__getitem__, sorted(model.stats))),
+        )
         if not self._examples or self._examples[0] != key:
-            self._examples = key, data.examples(stats)
+            self.node.policy.check_size(len(model.network().vector))
+            self._examples = key, model.examples(data)
         return self._examples[1]
 
     def _keep_model(self, request: Request) -> None:
         folder = self.node.run_folder(request.run)
         folder.mkdir(parents=True, exist_ok=True)
-        write_whole(folder / MODEL_FILE, request.arrays["model"].tobytes())
+        write_atomically(folder / MODEL_FILE, request.arrays["model"].tobytes())
         log.info("run %s finished; the model is %s", request.run, folder / MODEL_FILE)
         self._data = self._examples = None
         self.finished.append(request.run)

@@ -1,12 +1,13 @@
 """Federated prognostics for fleets: what the server and the nodes share, and the Python API."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fedphm.errors import ConfigError, DataError, FedphmError
 
 if TYPE_CHECKING:
-    from fedphm.task import Model
+    from fedphm.task import TrainedModel
 
 __version__ = "0.1.0"
 __all__ = ["ConfigError", "DataError", "FedphmError", "__version__", "load_model"]
@@ -16,8 +17,8 @@ os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
 os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
 
 
-def load_model(path: str | os.PathLike[str]) -> "Model":
+def load_model(path: str | os.PathLike[str]) -> "TrainedModel":
     """Open a `model.safetensors`, or the one in a run folder."""
-    from fedphm.model_file import read_model
+    from fedphm.registry import read_model
 
-    return read_model(path)
+    return read_model(Path(path))

@@ -1,11 +1,10 @@
 """The run options that every task has. Each is defined here once: flag, TOML key and variable."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from fedphm.documents import Document
+from fedphm.document import Document
 
 FEWEST_SECURE_NODES = 3
 ROBUST_STRATEGIES = ("median", "trimmed-mean", "krum")
@@ -24,12 +23,13 @@ Commas = BeforeValidator(_split_commas)
 
 
 class RunConfig(Document):
-    """What a run does. Each task adds its own options, and a recipe of defaults for each model."""
+    """What a run does. Each task adds its own options, and each model its own defaults."""
 
-    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    for_prediction: ClassVar[tuple[str, ...]] = ("task", "model", "seed")
+    """The options that a model file keeps. The seed tells which data the model withheld."""
 
     task: str = Field("rul", description="What to learn: rul or gear.")
-    model: str = Field("mlp", description="The network: mlp, or trend for rul.")
+    model: str = Field("mlp", description="The model: mlp, or trend for rul.")
     nodes: int = Field(4, ge=1, le=1024, description="Nodes to wait for before starting.")
     partition: str = Field(
         "modulo",
@@ -41,7 +41,7 @@ class RunConfig(Document):
         "fedprox", description="How updates are combined."
     )
     mu: float = Field(0.01, ge=0, description="Weight of the proximal term; fedavg has none.")
-    weighting: Literal["equal", "rows"] = Field("equal", description="Each node's say in the mean.")
+    weighting: Literal["equal", "rows"] = Field("equal", description="A node's weight in the mean.")
     tolerate: int | None = Field(
         None, ge=1, description="Bad nodes that a robust strategy withstands (default: a quarter)."
     )
@@ -70,19 +70,6 @@ class RunConfig(Document):
     wait: float = Field(
         60, gt=0, le=YEAR, description="Seconds to wait for nodes (3 days for `server`)."
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _apply_recipe(cls, given: dict[str, Any]) -> dict[str, Any]:
-        model = str(given.get("model", cls.model_fields["model"].default))
-        return {**cls.recipes.get(model, {}), **given}
-
-    @field_validator("model")
-    @classmethod
-    def _check_model(cls, model: str) -> str:
-        if model not in cls.recipes:
-            raise ValueError(f"this task has {' and '.join(cls.recipes)}")
-        return model
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

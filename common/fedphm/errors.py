@@ -23,7 +23,7 @@ class FederationError(FedphmError):
     """The run, or this node's part in it, cannot go on."""
 
 
-class Ground(IntEnum):
+class RefusalCode(IntEnum):
     """Why a node declines a request. Sent as the Flower error code, above Flower's own."""
 
     FAILED = 100
@@ -40,7 +40,7 @@ class RefusalError(FedphmError):
     `detail` stays in the node's own log.
     """
 
-    def __init__(self, ground: Ground, reason: str, detail: str = "") -> None:
+    def __init__(self, code: RefusalCode, reason: str, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else reason)
-        self.ground = ground
+        self.code = code
         self.reason = reason

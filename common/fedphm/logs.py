@@ -6,23 +6,9 @@ import sys
 from datetime import UTC, datetime
 from typing import Literal
 
+from fedphm.views.text import printable
+
 LogFormat = Literal["text", "json"]
-
-
-def printable(text: str) -> str:
-    """Escape control characters, so that others' text cannot forge a line or drive a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def duration_text(seconds: float) -> str:
-    if seconds < 59.5:
-        return f"{seconds:.2f} s" if seconds < 1 else f"{seconds:.2g} s"
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    units = [(days, "d"), (hours, "h"), (minutes, "min"), (rest, "s")]
-    shown = units[0 if days else 1 if hours else 2 :][:2]
-    return " ".join(f"{count} {unit}" for count, unit in shown if count)
 
 
 class _Text(logging.Formatter):

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from fedphm.documents import Document
+from fedphm.document import Document
 
 SIMULATED_MARKER = "SIMULATED.txt"
 
@@ -32,6 +32,10 @@ class Source(Document):
     run_to_failure: bool | None = None
     """Whether every history ends in a failure, for a file with no `failed` column."""
     share: Share | None = None
+
+    def at(self, path: Path) -> Self:
+        """Another file, read in the same way."""
+        return self.model_copy(update={"path": path})
 
     @property
     def simulated(self) -> bool:

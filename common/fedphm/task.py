@@ -1,151 +1,128 @@
-"""The Task interface: everything that differs between problems.
+"""Everything that differs between problems, split by who needs it.
 
-A run has three stages, and a task supplies the content of each:
-
-    prepare    the server pools sums over `LocalData` into `stats`: regimes, scaling and the like
-    train      nodes fit the network to their `Examples`, round after round
-    close      the server pools sums under the final weights into `calibration`
-
-The round loop, local training, aggregation, checkpoints and the dashboard see only what is here.
+Model           learning: the round loop and the nodes (in `learning/model.py`)
+Task            reading data to train and test on
+TrainedModel    prediction
+Captions        what logs and pages call the metrics
+Demo            data for a first run
 """
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
 import pandas as pd
-from torch import Tensor
 
-from fedphm.charts import Exhibit
-from fedphm.config import RunConfig
-from fedphm.network import Architecture, Network
+from fedphm.errors import ConfigError
+from fedphm.io.model_file import ModelFile, Provenance
+from fedphm.learning.model import Fingerprinted, Model, NodeData
+from fedphm.learning.network import Network
 from fedphm.source import Source
-from fedphm.sums import Array, Arrays, Schema
+from fedphm.types import Array, Arrays, Metrics
+from fedphm.views.charts import Chart, Plot
 
-Figures = dict[str, Any]
-"""Metrics as they appear in JSON."""
+Data = pd.DataFrame | Source | str | os.PathLike[str]
 
 Curves = dict[str, dict[str, float]]
 """Values by chart and then by line. A line's name gives its protocol, so that lines of the same
 name can be compared between runs."""
 
-Vet = Callable[[Arrays], str | None]
-"""Gives the reason to leave one node's sums out, if there is one."""
 
-
-class Pool(Protocol):
-    def __call__(
-        self, query: str, arguments: Arrays, expects: Schema, vet: Vet | None = None
-    ) -> Arrays:
-        """The total of all nodes' answers. `vet` runs where single answers can be seen."""
-
-
-class Examples(ABC):
-    """A node's data as the network sees it, split for training and validation."""
-
-    @property
-    @abstractmethod
-    def rows(self) -> int:
-        """How many rows it trains on."""
-
-    @abstractmethod
-    def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """The inputs and targets to train on in one round, a row of each for every example."""
-
-    @abstractmethod
-    def validate(self, network: Network) -> Arrays:
-        """Sums of the form `Task.validation_schema`, on data that the network did not train on."""
-
-    @abstractmethod
-    def answer(self, query: str, arguments: Arrays, network: Network) -> Arrays:
-        """This node's sums for a query of `Task.calibrate`."""
-
-
-class LocalData(ABC):
-    """What one node holds. No sum that it gives may rest on fewer rows than its `min_rows`."""
-
-    @property
-    @abstractmethod
-    def fingerprint(self) -> str:
-        """Changes when the data does."""
-
-    @abstractmethod
-    def answer(self, query: str, arguments: Arrays) -> Arrays:
-        """This node's sums for a query of `Task.prepare`."""
-
-    @abstractmethod
-    def examples(self, stats: Arrays) -> Examples: ...
-
-
-class TestSet(ABC):
+class TestSet(Fingerprinted, Protocol):
     """Labelled data that is only ever reported on: it chooses nothing and stops nothing."""
 
-    @property
-    @abstractmethod
-    def fingerprint(self) -> str: ...
+    def scorer(self, model: Any) -> Callable[["TrainedModel"], Metrics]:
+        """Compute the `model`'s inputs once, for scoring any number of its weights."""
 
-    @abstractmethod
-    def scorer(self, stats: Arrays) -> Callable[["Model"], Figures]:
-        """Compute the features once, for scoring any number of models that share `stats`."""
-
-    @abstractmethod
-    def exhibits(self, model: "Model") -> list[Exhibit]:
+    def plots(self, trained: Any) -> list[Plot]:
         """What a run's report shows of the final model."""
 
 
-@dataclass(frozen=True)
-class Model(ABC):
-    """All that prediction needs: the content of a model file."""
+class Captions(Protocol):
+    def headline(self, validation: Metrics | None, test: Metrics | None) -> dict[str, float]:
+        """The few labelled metrics of a round's log line."""
 
+    def curves(self, validation: Metrics | None, test: Metrics | None) -> Curves:
+        """One round's points on the charts of a run's progress."""
+
+
+class Demo(Protocol):
+    def source(self) -> Source:
+        """Data for a first run, fetched or simulated into the cache."""
+
+    def simulate(self, folder: Path, *, size: int | None, seed: int) -> None:
+        """Write a made-up data set, marked as simulated."""
+
+
+@dataclass(frozen=True)
+class TrainedModel(ABC):
     task: "Task"
     stats: Arrays
     weights: Array
     calibration: Arrays = field(default_factory=dict)
     """Empty until the run closes."""
-    simulated: bool = False
+    provenance: Provenance = field(default_factory=Provenance)
+
+    @property
+    def simulated(self) -> bool:
+        return self.provenance.simulated
+
+    @cached_property
+    def model(self) -> Any:
+        return self.task.model.with_stats(self.stats)
 
     @cached_property
     def network(self) -> Network:
-        return Network(self.task.architecture(self.stats), self.weights)
+        return self.task.model.with_stats(self.stats).network(self.weights)
 
     @abstractmethod
-    def predict(
-        self, data: pd.DataFrame | Source | str | os.PathLike[str], **options: Any
-    ) -> pd.DataFrame:
+    def predict(self, data: Data, **options: Any) -> pd.DataFrame:
         """The table that `fedphm predict` prints."""
 
-    def evaluate(self, data: Source | str | os.PathLike[str]) -> Figures:
+    def charts(self, source: Source, units: Sequence[str] | None) -> list[Chart]:
+        """What `fedphm predict --plot` draws."""
+        raise ConfigError(f"--plot does not apply to a {self.task.config.task} model")
+
+    def evaluate(self, data: Source | str | os.PathLike[str]) -> Metrics:
         """The `test` object of a run's summary, for the test set at `data`."""
         source = data if isinstance(data, Source) else Source(path=Path(data))
-        return self.marked(self.test_set(source).scorer(self.stats)(self), source.simulated)
+        return self.marked(self.score(self.test_set(source)), source.simulated)
+
+    def score(self, test: TestSet) -> Metrics:
+        return test.scorer(self.model)(self)
 
     def test_set(self, source: Source) -> TestSet:
         return self.task.find_test(source) or self.task.read_test(source)
 
-    def marked(self, figures: Figures, simulated_data: bool = False) -> Figures:
-        return figures | {"simulated": True} if self.simulated or simulated_data else figures
+    def marked(self, metrics: Metrics, simulated_data: bool = False) -> Metrics:
+        return metrics | {"simulated": True} if self.simulated or simulated_data else metrics
+
+    def to_bytes(self) -> bytes:
+        config = self.task.config
+        options = config.model_dump(mode="json", include=set(config.for_prediction))
+        file = ModelFile(options, self.stats, self.weights, self.calibration, self.provenance)
+        return file.to_bytes()
 
 
 class Task(ABC):
-    model_type: type[Model]
+    trained: type[TrainedModel]
+    captions: Captions
+    demo: Demo
 
-    def __init__(self, config: RunConfig) -> None:
-        self.config = config
-
-    # Data
+    def __init__(self, model: Model) -> None:
+        self.model, self.config = model, model.config
 
     @abstractmethod
     def inspect(self, source: Source) -> None:
         """Raise any `DataError` that can be found before a run's options are known."""
 
     @abstractmethod
-    def read(self, source: Source, *, name: str, min_rows: int) -> LocalData:
-        """The training data of the node called `name`: its share only, if `source` has one."""
+    def read_training(self, source: Source) -> Fingerprinted:
+        """A node's records: its share only, if `source` has one."""
 
     @abstractmethod
     def find_test(self, source: Source) -> TestSet | None:
@@ -155,52 +132,9 @@ class Task(ABC):
     def read_test(self, source: Source) -> TestSet:
         """All of `source` as a test set."""
 
-    @abstractmethod
-    def demo_data(self, cache: Path) -> Source:
-        """Data for a first run, fetched or simulated into `cache`."""
-
-    @abstractmethod
-    def simulate(self, folder: Path, *, size: int | None, seed: int) -> None:
-        """Write a made-up data set, marked as simulated."""
-
-    # Stages
-
-    @abstractmethod
-    def prepare(self, pool: Pool) -> Arrays:
-        """The `stats` that every node and every prediction needs."""
-
-    @abstractmethod
-    def architecture(self, stats: Arrays) -> Architecture: ...
-
-    @abstractmethod
-    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """The scalar to minimise, for a batch's (members, rows, outputs) and its targets."""
-
-    @abstractmethod
-    def calibrate(self, pool: Pool, stats: Arrays) -> Arrays:
-        """The `calibration` of the final weights."""
-
-    # Figures
-
-    @abstractmethod
-    def validation_schema(self) -> Schema: ...
-
-    @abstractmethod
-    def validation_figures(self, sums: Arrays) -> Figures | None:
-        """Figures from one node's sums or from their total. None if they cover no rows."""
-
-    @abstractmethod
-    def error(self, validation: Figures) -> float:
-        """The validation figure that early stopping minimises."""
-
-    @abstractmethod
-    def headline(self, validation: Figures | None, test: Figures | None) -> dict[str, float]:
-        """The few labelled figures of a round's log line."""
-
-    @abstractmethod
-    def curves(self, validation: Figures | None, test: Figures | None) -> Curves:
-        """One round's points on the charts of a run's progress."""
-
-    def baselines(self, source: Source, test: TestSet) -> dict[str, Figures]:
-        """Test figures of other methods trained on all of `source`, by name, for `compare`."""
+    def baselines(self, source: Source, test: TestSet) -> dict[str, Metrics]:
+        """Test metrics of other methods trained on all of `source`, by name, for `compare`."""
         return {}
+
+    def read(self, source: Source, *, name: str, min_rows: int) -> NodeData[Any]:
+        return NodeData(self.read_training(source), self.model, name, min_rows)

@@ -11,17 +11,17 @@ import typer
 from fedphm import __version__
 from fedphm.errors import FedphmError
 from fedphm.logs import configure_logging
-from fedphm_cli import (
+from fedphm_cli import garbage
+from fedphm_cli.commands import (
     airline,
-    comparing,
+    compare,
     compose,
     data,
-    garbage,
     gear,
-    models,
     operator,
-    reports,
-    training,
+    predict,
+    report,
+    run,
 )
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (training, models, comparing, reports, gear, operator, airline, compose):
+for commands in (run, predict, compare, report, gear, operator, airline, compose):
     app.add_typer(commands.app)
 app.add_typer(data.app, name="data")
 

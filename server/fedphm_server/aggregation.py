@@ -8,7 +8,8 @@ from flwr.app import ArrayRecord, Message, MessageType, MetricRecord, RecordDict
 from flwr.serverapp.strategy import FedAvg, FedMedian, FedProx, FedTrimmedAvg, MultiKrum, Strategy
 
 from fedphm.config import RunConfig
-from fedphm.sums import Array, Arrays
+from fedphm.protocol.postprocessors import Clip, postprocess
+from fedphm.types import Array, Arrays
 from fedphm_server.exchange import Collected
 
 # In multiples of the median update's length. A large node takes more steps and so moves further,
@@ -20,8 +21,7 @@ REJECT_AT = 30
 @dataclass(frozen=True)
 class Update:
     step: Array
-    say: float
-    """Its weight in the mean."""
+    aggregation_weight: float
     length: float
     """Before any clipping."""
     clipped: bool
@@ -29,9 +29,11 @@ class Update:
 
 def single_updates(collected: Collected) -> tuple[dict[str, Update], dict[str, str]]:
     """The updates to combine, and the reason for leaving out each of the others."""
-    says = {name: float(reply.arrays["say"]) for name, reply in collected.replies.items()}
+    shares = {
+        name: float(reply.arrays["aggregation_weight"]) for name, reply in collected.replies.items()
+    }
     steps = {
-        name: reply.arrays["update"].astype(np.float64) / says[name]
+        name: reply.arrays["update"].astype(np.float64) / shares[name]
         for name, reply in collected.replies.items()
     }
     lengths = {name: float(np.linalg.norm(step)) for name, step in steps.items()}
@@ -39,8 +41,8 @@ def single_updates(collected: Collected) -> tuple[dict[str, Update], dict[str, s
     if not (moving := sorted((name for name in lengths if lengths[name]), key=lengths.__getitem__)):
         median, usual_rows = 1.0, 1.0
     else:
-        said = np.cumsum([says[name] for name in moving])
-        middle = moving[int(np.searchsorted(said, said[-1] / 2))]
+        cumulative = np.cumsum([shares[name] for name in moving])
+        middle = moving[int(np.searchsorted(cumulative, cumulative[-1] / 2))]
         median, usual_rows = lengths[middle], max(rows[middle], 1)
 
     updates, rejected = {}, {}
@@ -48,19 +50,19 @@ def single_updates(collected: Collected) -> tuple[dict[str, Update], dict[str, s
         if length > REJECT_AT * median * max(1, rows[name] / usual_rows):
             rejected[name] = f"its update is over {REJECT_AT} times the median length"
         else:
-            shrink = CLIP_AT * median / length if length > CLIP_AT * median else 1
-            updates[name] = Update(steps[name] * shrink, says[name], length, shrink < 1)
+            step = postprocess(steps[name], [clip := Clip(length=CLIP_AT * median)])
+            updates[name] = Update(step, shares[name], length, length > clip.length)
     return updates, rejected
 
 
 def combine(config: RunConfig, round_number: int, updates: dict[str, Update], bad: int) -> Array:
-    """The strategy's verdict on `updates`, of which `bad` may be hostile."""
+    """Combine `updates` by the run's strategy. Of them, `bad` may be hostile."""
     replies = [
         Message(
             RecordDict(
                 {
                     "arrays": ArrayRecord({"step": FlowerArray(update.step)}),
-                    "metrics": MetricRecord({"num-examples": update.say}),
+                    "metrics": MetricRecord({"num-examples": update.aggregation_weight}),
                 }
             ),
             dst_node_id=1,

@@ -6,13 +6,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-from fedphm.bundle import pack, read_bundle
 from fedphm.config import RunConfig
-from fedphm.sums import Array, Arrays, nest, unnest
-from fedphm.tasks import parse_config
-from fedphm_server.records import RoundRecord
-
-FORMAT = 1
+from fedphm.io.bundle import read_bundle, stored_bundle
+from fedphm.registry import recorded_config
+from fedphm.types import Array, Arrays, nest, unnest
+from fedphm_server.run_state import RoundRecord
 
 
 def _new_run_id() -> str:
@@ -39,8 +37,6 @@ class Checkpoint:
 
     def to_bytes(self) -> bytes:
         header = {
-            "kind": "checkpoint",
-            "format": FORMAT,
             "config": self.config.model_dump(mode="json"),
             "test_fingerprint": self.test_fingerprint,
             "run": self.run,
@@ -48,11 +44,13 @@ class Checkpoint:
             "simulated": self.simulated,
             "latest": self.latest.model_dump() if self.latest else None,
         }
-        return pack(header, nest("stats", self.stats) | nest("state", self.state))
+        return stored_bundle(
+            "checkpoint", header, nest("stats", self.stats) | nest("state", self.state)
+        )
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        header, arrays = read_bundle(path, "checkpoint", FORMAT)
-        header["config"] = parse_config(header["config"], lambda key: f"{path}: {key}")
+        header, arrays = read_bundle(path, "checkpoint")
+        header["config"] = recorded_config(header["config"], path)
         header["latest"] = header["latest"] and RoundRecord(**header["latest"])
         return cls(**header, stats=unnest("stats", arrays), state=unnest("state", arrays))

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cached_property, partial
 from importlib.metadata import version
 from typing import Any
@@ -12,93 +12,58 @@ import numpy as np
 from flwr.serverapp import Grid
 
 from fedphm import __version__
-from fedphm.messages import Kind, update_schema
-from fedphm.model_file import model_bytes
-from fedphm.source import Source
-from fedphm.sums import Arrays, Schema, nest, unnest
-from fedphm.task import Figures, Model, Task, TestSet, Vet
+from fedphm.io.model_file import Provenance
+from fedphm.learning.model import Model
+from fedphm.protocol.messages import Kind, update_schema
+from fedphm.protocol.queries import Query, Vet
+from fedphm.protocol.sums import Schema
+from fedphm.task import TrainedModel
+from fedphm.types import Arrays, Metrics, nest, unnest
 from fedphm_server.aggregation import advance, combine, single_updates
-from fedphm_server.checkpoint import Checkpoint
-from fedphm_server.dashboard.site import Site
 from fedphm_server.exchange import Collected
 from fedphm_server.federation import Federation
-from fedphm_server.records import Board, NodeRound, RoundRecord
-from fedphm_server.run_folder import RunFolder, check_same_run
+from fedphm_server.job import Job
+from fedphm_server.run_state import NodeRound, RoundRecord
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Job:
-    """One run, as the operator asked for it."""
-
-    task: Task
-    folder: RunFolder
-    resume: bool = False
-    data: Source | None = None
-    """A data set, of which the server reads only the test part."""
-    test_data: Source | None = None
-    shares_data: bool = False
-    """The nodes hold shares of one data set, so a run that starts without one is incomplete."""
-    dashboard: Site | None = field(default_factory=Site)
-    """Where `host` serves the live page. None turns it off."""
-
-    @cached_property
-    def test(self) -> TestSet | None:
-        if self.test_data:
-            return self.task.read_test(self.test_data)
-        return self.task.find_test(self.data) if self.data else None
-
-    @cached_property
-    def board(self) -> Board:
-        return Board(self.task)
-
-    def starting_point(self) -> Checkpoint:
-        config, fingerprint = self.task.config, self.test.fingerprint if self.test else ""
-        if self.resume and (stored := self.folder.stored()):
-            check_same_run(stored, config, fingerprint)
-            stored.config = config
-            return stored
-        simulated = any(source and source.simulated for source in (self.data, self.test_data))
-        return Checkpoint(config, fingerprint, simulated=simulated)
 
 
 class Coordinator:
     def __init__(self, job: Job, grid: Grid) -> None:
         self._job, self._task, self._config = job, job.task, job.task.config
-        self._folder, self._board = job.folder, job.board
+        self._folder, self._state = job.folder, job.state
         self._checkpoint = job.starting_point()
-        self._federation = Federation(grid, self._checkpoint, self._board)
+        self._federation = Federation(grid, self._checkpoint, self._state)
 
     def run(self) -> None:
-        checkpoint, board = self._checkpoint, self._board
+        checkpoint, state = self._checkpoint, self._state
         if checkpoint.latest:
             log.info("resuming after round %d", checkpoint.round)
-            board.records = tuple(self._folder.rewind(checkpoint))
+            state.records = tuple(self._folder.rewind(checkpoint))
         self._federation.gather(everyone=self._job.shares_data)
-        board.simulated = checkpoint.simulated
+        state.simulated = checkpoint.simulated
         if not checkpoint.state:
-            board.stage = "preparing"
+            state.stage = "preparing"
             self._folder.save(checkpoint)
             self._prepare()
             self._folder.save(checkpoint)
-        board.stage = "training"
+        state.stage = "training"
         while checkpoint.round < self._config.rounds:
             self._train(checkpoint.round + 1)
             self._folder.save(checkpoint)
-        board.stage = "closing"
+        state.stage = "closing"
         self._close()
-        board.stage = "finished"
+        state.stage = "finished"
 
     def _prepare(self) -> None:
         checkpoint, misfits = self._checkpoint, self._federation.misfits
         while True:
             known = len(misfits)
-            checkpoint.stats = self._task.prepare(partial(self._pool, "prepare", {}))
+            checkpoint.stats = self._task.model.prepared(partial(self._pool, "prepare", {})).stats
             if len(misfits) == known:
                 break
             log.info("pooling again without %s", ", ".join(sorted(misfits)))
-        weights = self._task.architecture(checkpoint.stats).initial_weights(self._config.seed)
+        weights = self._model.network().vector.numpy()
         checkpoint.state = {"weights": weights, "velocity": np.zeros_like(weights)}
 
     def _train(self, number: int) -> None:
@@ -116,16 +81,16 @@ class Coordinator:
             bad = max(0, config.tolerated - len(rejected))
             step = combine(config, number, updates, bad)
         else:
-            step = collected.totals["update"] / collected.totals["say"]
+            step = collected.totals["update"] / collected.totals["aggregation_weight"]
         checkpoint.state = advance(config, checkpoint.state, step)
 
         for name, reason in rejected.items():
             log.warning("%s is left out: %s", name, reason)
         checkpoint.latest = RoundRecord(
             round=number,
-            test=self._score(self._model()),
+            test=self._score(self._trained()),
             participants=[name for name in collected.names if name not in rejected],
-            left_out=self._board.left_out | rejected,
+            left_out=self._state.left_out | rejected,
             nodes={
                 name: NodeRound(
                     seconds=collected.replies[name].seconds,
@@ -144,39 +109,32 @@ class Coordinator:
         """Complete the latest round's record, whose weights the nodes have just validated."""
         if not (record := self._checkpoint.latest):
             return
-        figures = self._task.validation_figures
-        record.validation = figures(unnest("validation", collected.totals))
+        metrics = self._task.model.validation_metrics
+        record.validation = metrics(unnest("validation", collected.totals))
         for name in record.nodes.keys() & collected.replies.keys():
             sums = unnest("validation", collected.replies[name].arrays)
-            record.nodes[name].validation = figures(sums)
+            record.nodes[name].validation = metrics(sums)
         self._folder.append(record)
-        self._board.post(record)
+        self._state.post(record)
 
     def _close(self) -> None:
         federation, checkpoint = self._federation, self._checkpoint
         request = federation.request("validate", self._global, expects=self._validation_schema)
         self._publish_latest(federation.collect(request))
-        pool = partial(self._pool, "calibrate", self._global)
-        model = self._model(self._task.calibrate(pool, checkpoint.stats))
+        pool = partial(self._pool, "calibrate", nest("stats", checkpoint.stats))
+        trained = self._trained(self._model.calibrate(pool, checkpoint.state["weights"]))
 
-        content = model_bytes(model)
-        self._folder.finish(content, self._summary(model))
+        summary = self._summary(trained)
+        content = replace(trained, provenance=Provenance.of_run(summary)).to_bytes()
+        self._folder.finish(content, summary)
         delivery = federation.request("deliver", {"model": np.frombuffer(content, np.uint8)})
         if missed := federation.broadcast(delivery).left_out:
             log.warning("the model did not reach %s; --resume sends it again", ", ".join(missed))
         log.info("finished%s: %s", " (SIMULATED)" * checkpoint.simulated, self._folder.path)
 
-    def _pool(
-        self,
-        kind: Kind,
-        context: Arrays,
-        query: str,
-        arguments: Arrays,
-        expects: Schema,
-        vet: Vet | None = None,
-    ) -> Arrays:
-        arrays = context | nest("arguments", arguments)
-        request = self._federation.request(kind, arrays, query=query, expects=expects)
+    def _pool(self, kind: Kind, stats: Arrays, query: Query[Any], vet: Vet | None = None) -> Arrays:
+        arrays, name = stats | nest("arguments", query.arguments()), type(query).__name__
+        request = self._federation.request(kind, arrays, query=name, expects=query.schema())
         return self._federation.collect(request, vet).totals
 
     @property
@@ -187,26 +145,27 @@ class Coordinator:
 
     @property
     def _validation_schema(self) -> Schema:
-        return {f"validation/{name}": sum_ for name, sum_ in self._task.validation_schema().items()}
+        return {
+            f"validation/{name}": sum_ for name, sum_ in self._task.model.validation_schema.items()
+        }
 
-    def _model(self, calibration: Arrays | None = None) -> Model:
-        checkpoint = self._checkpoint
-        return self._task.model_type(
-            self._task,
-            checkpoint.stats,
-            checkpoint.state["weights"],
-            calibration or {},
-            checkpoint.simulated,
-        )
+    @property
+    def _model(self) -> Model:
+        return self._task.model.with_stats(self._checkpoint.stats)
+
+    def _trained(self, calibration: Arrays | None = None) -> TrainedModel:
+        stats, weights = self._checkpoint.stats, self._checkpoint.state["weights"]
+        provenance = Provenance(simulated=self._checkpoint.simulated)
+        return self._task.trained(self._task, stats, weights, calibration or {}, provenance)
 
     @cached_property
-    def _score(self) -> Callable[[Model], Figures | None]:
+    def _score(self) -> Callable[[TrainedModel], Metrics | None]:
         test = self._job.test
-        return test.scorer(self._checkpoint.stats) if test else lambda model: None
+        return test.scorer(self._model) if test else lambda model: None
 
-    def _summary(self, model: Model) -> dict[str, Any]:
+    def _summary(self, trained: TrainedModel) -> dict[str, Any]:
         job, checkpoint = self._job, self._checkpoint
-        source, test = job.test_data or job.data, self._score(model)
+        source, test = job.test_data or job.data, self._score(trained)
         return {
             "run": checkpoint.run,
             "simulated": checkpoint.simulated,
@@ -219,7 +178,7 @@ class Coordinator:
             },
             "versions": {"fedphm": __version__}
             | {n: version(n) for n in ("flwr", "torch", "numpy")},
-            "seconds": sum(record.seconds for record in self._board.records),
-            "validation": self._board.records[-1].validation,
-            "test": test and model.marked(test),
+            "seconds": sum(record.seconds for record in self._state.records),
+            "validation": self._state.records[-1].validation,
+            "test": test and trained.marked(test),
         }

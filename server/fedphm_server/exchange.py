@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from flwr.app import Message, MessageType, RecordDict
 from flwr.serverapp import Grid
 
-from fedphm.errors import Ground
-from fedphm.messages import Reply, Request
-from fedphm.sums import Arrays, add_up, find_fault
-from fedphm.task import Vet
+from fedphm.errors import RefusalCode
+from fedphm.protocol.messages import Reply, Request
+from fedphm.protocol.queries import Vet
+from fedphm.protocol.sums import add_up, find_fault
+from fedphm.types import Arrays
 
 _MESSAGE_TYPES = {"train": MessageType.TRAIN, "validate": MessageType.EVALUATE}
 _LONGEST_REASON = 300
@@ -19,7 +20,7 @@ _TTL_MARGIN = 3600  # a message must outlive the round's deadline by any clock d
 @dataclass(frozen=True)
 class Absence:
     reason: str
-    ground: Ground | None = None
+    code: RefusalCode | None = None
     """Set if the node itself declined, or its sums were vetted out."""
 
 
@@ -47,7 +48,7 @@ def plain_exchange(
         if isinstance(outcome, Absence):
             left_out[nodes[node]] = outcome
         elif vet and (objection := vet(outcome.arrays)):
-            left_out[nodes[node]] = Absence(objection, Ground.MISFIT)
+            left_out[nodes[node]] = Absence(objection, RefusalCode.MISFIT)
         else:
             replies[nodes[node]] = outcome
     return Collected.of(replies, left_out)
@@ -83,8 +84,8 @@ def send(grid: Grid, messages: Iterable[Message], timeout: float) -> dict[int, M
 
 
 def _absence(reply: Message) -> Absence:
-    ground = next((ground for ground in Ground if ground == reply.error.code), None)
-    return Absence((reply.error.reason or "it failed")[:_LONGEST_REASON], ground)
+    code = next((code for code in RefusalCode if code == reply.error.code), None)
+    return Absence((reply.error.reason or "it failed")[:_LONGEST_REASON], code)
 
 
 def _read(content: RecordDict, request: Request) -> Reply | Absence:

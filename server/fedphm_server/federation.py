@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from flwr.serverapp import Grid
 
-from fedphm.errors import FederationError, Ground
-from fedphm.logs import duration_text
-from fedphm.messages import Kind, Request
-from fedphm.sums import Arrays
-from fedphm.task import Vet
+from fedphm.errors import FederationError, RefusalCode
+from fedphm.protocol.messages import Kind, Request
+from fedphm.protocol.queries import Vet
+from fedphm.types import Arrays
+from fedphm.views.text import duration_text
 from fedphm_server.checkpoint import Checkpoint
 from fedphm_server.exchange import Absence, Collected, ask, plain_exchange
-from fedphm_server.records import Board
+from fedphm_server.run_state import RunState
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +31,8 @@ class Session(NamedTuple):
 
 
 class Federation:
-    def __init__(self, grid: Grid, checkpoint: Checkpoint, board: Board) -> None:
-        self._grid, self._checkpoint, self._board = grid, checkpoint, board
+    def __init__(self, grid: Grid, checkpoint: Checkpoint, state: RunState) -> None:
+        self._grid, self._checkpoint, self._state = grid, checkpoint, state
         self._config = checkpoint.config
         self._joined: dict[Session, str] = {}
         self._declined: dict[Session, tuple[str, Absence]] = {}
@@ -68,7 +68,7 @@ class Federation:
 
         present = self._present()
         for name, absence in self._declined.values():
-            if absence.ground == Ground.CHANGED_DATA:
+            if absence.code == RefusalCode.CHANGED_DATA:
                 raise FederationError(f"cannot resume with {name}: {absence.reason}")
         if len(present) < config.replies_needed:
             raise self._no_quorum(len(present), dict(self._declined.values()))
@@ -94,7 +94,7 @@ class Federation:
 
     def _exchange(self, nodes: dict[int, str], request: Request, vet: Vet | None) -> Collected:
         if self._config.secure_aggregation:
-            from fedphm_server.secure import secure_exchange
+            from fedphm_server.secagg import secure_exchange
 
             return secure_exchange(self._grid, nodes, request, self._config)
         return plain_exchange(self._grid, nodes, request, self._config.round_timeout, vet)
@@ -102,7 +102,7 @@ class Federation:
     def _online(self) -> dict[Session, str]:
         """Each connected node's name, or "" where the host does not know it."""
         online = {Session(n.node_id, n.last_activated_at): n.name for n in self._grid.get_nodes()}
-        self._board.online = tuple(sorted(self._joined.get(key, online[key]) for key in online))
+        self._state.online = tuple(sorted(self._joined.get(key, online[key]) for key in online))
         return online
 
     def _present(self) -> dict[int, str]:
@@ -131,12 +131,12 @@ class Federation:
             if isinstance(outcome, Absence):
                 name = name or f"node {session.node}"
                 log.warning("%s did not join: %s", name, outcome.reason)
-                if outcome.ground:
+                if outcome.code:
                     self._declined[session] = name, outcome
             elif (name := name or outcome.name) in self._joined.values():
                 self._declined[session] = f"node {session.node}", Absence(f"{name} is taken")
             else:
-                if self._board.stage != "waiting":
+                if self._state.stage != "waiting":
                     log.info("%s joined", name)
                 self._joined[session], fingerprints[name] = name, outcome.fingerprint
                 self._checkpoint.simulated |= outcome.simulated
@@ -149,10 +149,10 @@ class Federation:
         log.warning(
             "no quorum: %d of %d nodes; waiting up to %s", len(nodes), needed, duration_text(wait)
         )
-        stage, self._board.stage = self._board.stage, "waiting"
+        stage, self._state.stage = self._state.stage, "waiting"
         if not self._wait(lambda: len(self._present()) >= needed, wait):
             raise self._no_quorum(len(self._joined), self._absent(self._present()))
-        self._board.stage = stage
+        self._state.stage = stage
         return self._present()
 
     def _refusals(self) -> dict[str, Absence]:
@@ -170,16 +170,16 @@ class Federation:
         collected.left_out.update(self._absent(nodes))
         for session, name in list(self._joined.items()):
             absence = collected.left_out.get(name)
-            if absence and absence.ground == Ground.MISFIT:
+            if absence and absence.code == RefusalCode.MISFIT:
                 # It may come back with corrected data, which is then no change to refuse.
                 del self._joined[session], self._checkpoint.fingerprints[name]
                 self._declined[session] = name, absence
                 self.misfits.add(name)
         reasons = {name: collected.left_out[name].reason for name in sorted(collected.left_out)}
         for name, reason in reasons.items():
-            if self._board.left_out.get(name) != reason:
+            if self._state.left_out.get(name) != reason:
                 log.warning("%s is left out: %s", name, reason)
-        self._board.left_out = reasons
+        self._state.left_out = reasons
 
     def _no_quorum(self, count: int, left_out: dict[str, Absence]) -> FederationError:
         reasons = "".join(f"; {name}: {left_out[name].reason}" for name in sorted(left_out)[:8])
@@ -194,6 +194,6 @@ class Federation:
                 return False
             if now - reminded > _REMINDER:
                 reminded = now
-                log.info("still waiting; online: %s", ", ".join(self._board.online) or "none")
+                log.info("still waiting; online: %s", ", ".join(self._state.online) or "none")
             time.sleep(min(0.25, 0.005 + (now - start) / 50))
         return True

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from fedphm.config import OPERATIONAL, RunConfig
-from fedphm.errors import ConfigError
-from fedphm.files import PARTIAL, append_line, exclusive, write_whole
-from fedphm.model_file import MODEL_FILE
+from fedphm.errors import ConfigError, DataError
+from fedphm.io.atomic import PARTIAL, exclusive, write_atomically
+from fedphm.io.formats import FORMATS, upgrade
+from fedphm.io.json_lines import append_line, read_lines
+from fedphm.io.model_file import MODEL_FILE
 from fedphm_server.checkpoint import Checkpoint
-from fedphm_server.records import RoundRecord
+from fedphm_server.run_state import RoundRecord
 
-FORMAT = 1
 CHECKPOINT = "checkpoint.safetensors"
 METRICS = "metrics.jsonl"
 SUMMARY = "summary.json"
@@ -52,16 +53,21 @@ class RunFolder:
             yield
 
     def save(self, checkpoint: Checkpoint) -> None:
-        write_whole(self.path / CHECKPOINT, checkpoint.to_bytes())
+        write_atomically(self.path / CHECKPOINT, checkpoint.to_bytes())
 
     def append(self, record: RoundRecord) -> None:
         append_line(self.path / METRICS, record.model_dump_json())
 
     def records(self) -> list[RoundRecord]:
-        """Every whole line of the metrics. A crash may have left part of another."""
-        file = self.path / METRICS
-        lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
-        return [RoundRecord.model_validate_json(line) for line in lines]
+        return list(read_lines(self.path / METRICS, RoundRecord.model_validate_json))
+
+    def summary(self) -> dict[str, Any] | None:
+        if not (file := self.path / SUMMARY).exists():
+            return None
+        try:
+            return upgrade("summary", json.loads(file.read_bytes()), file)
+        except (TypeError, ValueError):
+            raise DataError(f"{file} is damaged; --resume writes it again") from None
 
     def rewind(self, checkpoint: Checkpoint) -> list[RoundRecord]:
         """Drop the lines that the run will write again, and return the rest.
@@ -69,12 +75,15 @@ class RunFolder:
         A round's line is written before the next round's checkpoint, so none can be missing.
         """
         kept = [record for record in self.records() if record.round < checkpoint.round]
-        write_whole(self.path / METRICS, "".join(f"{r.model_dump_json()}\n" for r in kept))
+        write_atomically(self.path / METRICS, "".join(f"{r.model_dump_json()}\n" for r in kept))
         return kept
 
     def finish(self, model: bytes, summary: Mapping[str, Any]) -> None:
-        write_whole(self.path / MODEL_FILE, model)
-        write_whole(self.path / SUMMARY, json.dumps({"format": FORMAT, **summary}, indent=2) + "\n")
+        write_atomically(self.path / MODEL_FILE, model)
+        write_atomically(
+            self.path / SUMMARY,
+            json.dumps({"format": FORMATS["summary"], **summary}, indent=2) + "\n",
+        )
 
 
 def check_same_run(stored: Checkpoint, config: RunConfig, test_fingerprint: str) -> None:

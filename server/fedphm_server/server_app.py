@@ -6,14 +6,15 @@ from pathlib import Path
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from fedphm.documents import read_toml
 from fedphm.errors import FederationError, FedphmError
+from fedphm.io.toml import read_toml
 from fedphm.logs import configure_logging
+from fedphm.registry import load_task, parse_config
 from fedphm.source import Source
-from fedphm.tasks import load_task, parse_config
-from fedphm_server.console import showing_rounds
-from fedphm_server.coordinator import Coordinator, Job
+from fedphm_server.coordinator import Coordinator
+from fedphm_server.dashboard.console import showing_rounds
 from fedphm_server.dashboard.report import write_report
+from fedphm_server.job import Job
 from fedphm_server.run_folder import CHECKPOINT, RunFolder
 
 
@@ -27,7 +28,7 @@ def make_app(job_for: Callable[[Context], Job]) -> ServerApp:
             try:
                 _coordinate(job, grid)
             except BaseException as error:
-                job.board.failure, job.board.stage = _cause(error), "failed"
+                job.state.failure, job.state.stage = _cause(error), "failed"
                 raise
             finally:
                 write_report(job)
@@ -37,7 +38,7 @@ def make_app(job_for: Callable[[Context], Job]) -> ServerApp:
 
 def _coordinate(job: Job, grid: Grid) -> None:
     try:
-        with showing_rounds(job.board):
+        with showing_rounds(job.state):
             Coordinator(job, grid).run()
     except FederationError as error:
         if (job.folder.path / CHECKPOINT).exists():

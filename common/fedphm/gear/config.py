@@ -1,8 +1,7 @@
-"""The options of the gear task, and its defaults."""
+"""The options of the gear task."""
 
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -29,16 +28,11 @@ Method = Literal["ordinal", "cluster", "seen"]
 
 
 class GearConfig(RunConfig):
-    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "mlp": {
-            "rounds": 40,
-            "local_epochs": 1,
-            "batch_size": 128,
-            "lr": 0.01,
-            "weight_decay": 0.4,
-            "server_momentum": 0.6,
-        },
-    }
+    for_prediction = (
+        *RunConfig.for_prediction,
+        *("holdout", "fold", "levels", "grader", "width", "features", "speed_column"),
+        *("torque_column", "channels", "sample_rate", "settle", "segment", "lags"),
+    )
 
     task: str = "gear"
     partition: Literal["modulo", "speed"] = "modulo"
@@ -51,7 +45,7 @@ class GearConfig(RunConfig):
         CHALLENGE_LEVELS,
         min_length=2,
         max_length=32,
-        description="Every pitting level that can occur, seen or not (default: 0 to 10).",
+        description="Every pitting level that can occur, seen or not.",
     )
     grader: Method = Field(
         "ordinal", description="How unseen levels are found; `seen` never answers one."
@@ -64,7 +58,7 @@ class GearConfig(RunConfig):
     features: Annotated[tuple[str, ...], Commas] = Field(
         ("A_*", "B_*", "C_*", "feature_*"),
         min_length=1,
-        description="Patterns for a table's feature columns (default: A_*,B_*,C_*,feature_*).",
+        description="Patterns for a table's feature columns.",
     )
     speed_column: str = Field("rpm", description="A manifest's or table's column of shaft speed.")
     torque_column: str = Field("torque", description="Its column of torque or load.")

@@ -1,7 +1,6 @@
-"""The options of the remaining-life task, and each model's defaults."""
+"""The options of the remaining-life task."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -17,19 +16,7 @@ PAPER_SENSORS = tuple(f"sensor_{n}" for n in (2, 3, 4, 7, 8, 9, 11, 12, 13, 14, 
 
 
 class RulConfig(RunConfig):
-    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "mlp": {"cap": 130, "rounds": 20, "local_epochs": 10, "batch_size": 1024, "lr": 0.05},
-        "trend": {
-            "cap": 125,
-            "rounds": 80,
-            "local_epochs": 10,
-            "local_steps": 20,
-            "batch_size": 256,
-            "lr": 0.005,
-            "weight_decay": 0.02,
-            "server_momentum": 0.7,
-        },
-    }
+    for_prediction = (*RunConfig.for_prediction, "labels", "cap", "settings", "sensors")
 
     partition: Literal["modulo", "lifespan"] = "modulo"
     labels: Literal["piecewise", "linear"] = Field(

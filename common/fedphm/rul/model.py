@@ -1,30 +1,30 @@
 """A trained remaining-life model, as users call it."""
 
-import os
+from collections.abc import Sequence
 from itertools import compress, product
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fedphm.errors import ConfigError
-from fedphm.rul.config import RulConfig
-from fedphm.rul.fleet import Fleet
-from fedphm.rul.forecaster import forecaster_for
-from fedphm.rul.intervals import interval
-from fedphm.rul.reader import read_histories
+from fedphm.rul.data.fleet import Fleet
+from fedphm.rul.data.reader import read_histories
+from fedphm.rul.evaluation.plots import engine_charts
 from fedphm.source import Source
-from fedphm.sums import Array
-from fedphm.task import Model
+from fedphm.task import Data, TrainedModel
+from fedphm.types import Array
+from fedphm.views.charts import Chart
 
 
-class RulModel(Model):
+class TrainedRulModel(TrainedModel):
     def predict(
         self,
-        data: pd.DataFrame | Source | str | os.PathLike[str],
+        data: Data,
         all_cycles: bool = False,
         rank: bool = False,
+        units: Sequence[str] | None = None,
         **options: Any,
     ) -> pd.DataFrame:
         """A row for each engine at its latest cycle, or with `all_cycles` at every cycle.
@@ -34,26 +34,36 @@ class RulModel(Model):
         if options:
             raise ConfigError(
                 f"a remaining-life model has no option {', '.join(options)}; "
-                "its options are all_cycles and rank"
+                "its options are all_cycles, rank and units"
             )
         if not isinstance(data, pd.DataFrame | Source):
             data = Source(path=Path(data))
-        fleet = read_histories(data, cast(RulConfig, self.task.config))
+        fleet = read_histories(data, self.model.config)
         table = self.forecast(fleet)
 
         rows = np.arange(len(table)) if all_cycles else fleet.last
+        if units:
+            if unknown := sorted(set(units) - set(fleet.units)):
+                raise ConfigError(
+                    f"--unit {unknown[0]}: no such engine; one id is {fleet.units[0]}"
+                )
+            rows = rows[np.isin(fleet.units, units)[fleet.engine[rows]]]
         if rank:
             latest = table.iloc[fleet.last]
             place = np.argsort(np.lexsort((latest["rul_low"], latest["rul"])))
             rows = rows[np.argsort(place[fleet.engine[rows]], kind="stable")]
         return table.iloc[rows].reset_index(drop=True)
 
+    def charts(self, source: Source, units: Sequence[str] | None) -> list[Chart]:
+        mark = " (SIMULATED)" * (self.simulated or source.simulated)
+        return engine_charts(self.predict(source, all_cycles=True, units=units), units, mark)
+
     def forecast(self, fleet: Fleet) -> pd.DataFrame:
         """The table of `predict`, for every row of a fleet that has been read."""
-        forecaster = forecaster_for(cast(RulConfig, self.task.config), self.stats)
-        cap, scores = forecaster.config.label_cap, forecaster.scaling.scores(fleet)
-        forecast = forecaster.forecast(fleet, forecaster.inputs(fleet, scores), self.network)
-        low, high = interval(fleet, forecast, self.calibration, cap, forecaster.horizon)
+        model = self.model
+        cap, scores = model.config.label_cap, model.scaling.scores(fleet)
+        forecast = model.forecast(fleet, model.inputs(fleet, scores), self.network)
+        low, high = model.error_classes.interval(fleet, forecast, self.calibration)
         notes = _notes(
             at_cap=forecast.rul >= (cap or np.inf) - 0.5,
             partial_history=fleet.by_row(fleet.partial),

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from fedphm.charts import Chart, Series
 from fedphm.task import Task
-from fedphm_server.records import RoundRecord
+from fedphm.views.charts import Chart, Series
+from fedphm_server.run_state import RoundRecord
 
 _MOST_POINTS = 300  # about one for every two pixels
 
@@ -18,7 +18,7 @@ def lines_of(task: Task, records: Sequence[RoundRecord]) -> Lines:
     stride = max(1, math.ceil(len(records) / _MOST_POINTS))
     points: dict[str, dict[str, dict[int, float]]] = {}
     for record in (*records[::stride], *records[-1:]):
-        for chart, values in task.curves(record.validation, record.test).items():
+        for chart, values in task.captions.curves(record.validation, record.test).items():
             for line, value in values.items():
                 points.setdefault(chart, {}).setdefault(line, {})[record.round] = value
     return {

@@ -7,26 +7,28 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from fedphm.errors import ConfigError
-from fedphm_server.coordinator import Job
+from fedphm.io.listener import listen, serving
 from fedphm_server.dashboard.site import USUAL_PORT, Site
 from fedphm_server.dashboard.status import Roster, Status
 from fedphm_server.dashboard.web import Dashboard
 from fedphm_server.hosting.home import ServerFile
-from fedphm_server.hosting.listener import listen, serving
+from fedphm_server.job import Job
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def showing_dashboard(job: Job, roster: Roster, server: ServerFile) -> Iterator[None]:
+def showing_dashboard(
+    job: Job, site: Site | None, roster: Roster, server: ServerFile
+) -> Iterator[None]:
     with ExitStack() as stack:
-        if site := job.dashboard:
+        if site:
             try:
                 sock = stack.enter_context(_bind(site, server.port))
                 dashboard = Dashboard(
                     replace(site, names=(*site.names, *server.hosts)),
                     job.folder.path.resolve().name,
-                    Status(job.board, roster),
+                    Status(job.state, roster),
                 )
                 stack.enter_context(serving(dashboard.app, sock, before_stop=dashboard.close))
                 url = site.url(sock.getsockname()[1])

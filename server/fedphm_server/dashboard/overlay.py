@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from fedphm.charts import Chart
 from fedphm.config import OPERATIONAL, RunConfig
 from fedphm.errors import ConfigError, DataError
-from fedphm.tasks import load_task
+from fedphm.registry import load_task
+from fedphm.views.charts import Chart
+from fedphm.views.svg import COLOURS
+from fedphm.views.text import setting
 from fedphm_server.dashboard.curves import Lines, lines_of
-from fedphm_server.dashboard.drawing import COLOURS
-from fedphm_server.dashboard.pages import render, setting
-from fedphm_server.dashboard.report import read_summary
+from fedphm_server.dashboard.pages import render
 from fedphm_server.run_folder import CHECKPOINT, METRICS, SUMMARY, RunFolder
 
 MOST_RUNS = 2 * COLOURS  # each colour once solid and once dashed
@@ -35,7 +35,7 @@ class Run:
         if not (checkpoint := folder.stored()):
             raise DataError(f"{path} is not a run's folder: it has no {CHECKPOINT}")
         try:
-            records, summary = folder.records(), read_summary(folder)
+            records, summary = folder.records(), folder.summary()
             lines = lines_of(load_task(checkpoint.config), records)
             source = summary["data"] if summary else {}
             data = source.get("subset") or Path(source.get("path") or "").name

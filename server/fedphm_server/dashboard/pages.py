@@ -6,19 +6,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fedphm import __version__
-from fedphm.charts import Confusion
-from fedphm.logs import duration_text, printable
-from fedphm_server.console import figure_text
-from fedphm_server.dashboard.drawing import colours, draw
-
-
-def setting(value: object) -> str:
-    """An option's value, or any other that is shown as it was given."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, list | tuple):
-        return ", ".join(map(setting, value)) or "none"
-    return "–" if value is None else str(value)
+from fedphm.views.charts import Confusion
+from fedphm.views.svg import colours, draw
+from fedphm.views.text import duration_text, number_text, printable, setting
 
 
 def _as_text(value: object) -> object:
@@ -36,8 +26,8 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(version=__version__, draw=draw, colours=colours)
-_templates.filters.update(duration=duration_text, setting=setting, figure=figure_text)
-_templates.tests.update(confusion=lambda exhibit: isinstance(exhibit, Confusion))
+_templates.filters.update(duration=duration_text, setting=setting, figure=number_text)
+_templates.tests.update(confusion=lambda plot: isinstance(plot, Confusion))
 
 
 def render(template: str, **values: Any) -> str:

@@ -1,4 +1,4 @@
-"""The run as Prometheus metrics, read from the board at each scrape."""
+"""The run as Prometheus metrics, read from the state at each scrape."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from fedphm import __version__
 from fedphm_server.dashboard.status import Status
-from fedphm_server.records import Stage
+from fedphm_server.run_state import Stage
 
 
 def exposition(status: Status) -> bytes:
@@ -28,11 +28,11 @@ class _RunCollector(Collector):
 
 
 def _run(status: Status) -> Iterator[Metric]:
-    board, config, latest = status.board, status.board.task.config, status.latest
+    state, config, latest = status.state, status.state.task.config, status.latest
     about = {"version": __version__, "simulated": str(status.simulated).lower()}
     about |= {"task": config.task, "model": config.model, "strategy": config.strategy}
     yield InfoMetricFamily("fedphm_run", "What is being trained.", about)
-    stages = {stage: stage == board.stage for stage in get_args(Stage)}
+    stages = {stage: stage == state.stage for stage in get_args(Stage)}
     yield _by("stage", "stage", "1 for the stage that the run is in.", stages)
 
     seconds = latest.seconds if latest else None
@@ -40,7 +40,7 @@ def _run(status: Status) -> Iterator[Metric]:
         ("round", "The latest round that has a record.", status.round),
         ("rounds", "Rounds in the whole run.", config.rounds),
         ("round_duration_seconds", "How long the latest round took.", seconds),
-        ("round_timestamp_seconds", "When the latest record appeared.", board.posted),
+        ("round_timestamp_seconds", "When the latest record appeared.", state.posted),
         ("time_left_seconds", "The estimated time until training ends.", status.seconds_left),
         ("quorum", "Replies that a round needs.", config.replies_needed),
     ):
@@ -49,7 +49,7 @@ def _run(status: Status) -> Iterator[Metric]:
     figures = GaugeMetricFamily(
         "fedphm_figure", "The latest round's point on each curve.", labels=["chart", "line"]
     )
-    curves = board.task.curves(latest.validation, latest.test) if latest else {}
+    curves = state.task.captions.curves(latest.validation, latest.test) if latest else {}
     for chart, lines in curves.items():
         for line, figure in lines.items():
             figures.add_metric([chart, line], figure)

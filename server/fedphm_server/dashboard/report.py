@@ -1,16 +1,14 @@
 """`report.html`: a run as it ended, in one file that needs no server, network or script."""
 
-import json
 import logging
 from datetime import UTC, datetime
-from typing import Any
 
-from fedphm.files import write_whole
-from fedphm.model_file import read_model
-from fedphm_server.coordinator import Job
+from fedphm.io.atomic import write_atomically
+from fedphm.registry import read_model
 from fedphm_server.dashboard.results import result_tables
 from fedphm_server.dashboard.status import Status
-from fedphm_server.run_folder import SUMMARY, RunFolder
+from fedphm_server.job import Job
+from fedphm_server.run_folder import SUMMARY
 
 log = logging.getLogger(__name__)
 
@@ -19,21 +17,16 @@ REPORT = "report.html"
 
 def write_report(job: Job) -> None:
     """Of a run that has finished, or has stopped with something to show. It never raises."""
-    board, path = job.board, job.folder.path / REPORT
+    state, path = job.state, job.folder.path / REPORT
     # A finished run's report stands, even if the run is resumed and then stopped.
-    if board.stage != "finished" and (not board.records or (job.folder.path / SUMMARY).exists()):
+    if state.stage != "finished" and (not state.records or (job.folder.path / SUMMARY).exists()):
         return
     try:
-        write_whole(path, _report(job))
+        write_atomically(path, _report(job))
     except Exception as error:
         log.warning("the run has no %s: %s", REPORT, error)
     else:
         log.info("report: %s", path)
-
-
-def read_summary(folder: RunFolder) -> dict[str, Any] | None:
-    file = folder.path / SUMMARY
-    return json.loads(file.read_bytes()) if file.exists() else None
 
 
 def _report(job: Job) -> str:
@@ -41,16 +34,16 @@ def _report(job: Job) -> str:
     from fedphm_server.dashboard.pages import render
     from fedphm_server.dashboard.sections import Sections
 
-    status, summary = Status(job.board), read_summary(job.folder)
-    final = summary or job.board.records[-1].model_dump()
+    status, summary = Status(job.state), job.folder.summary()
+    final = summary or job.state.records[-1].model_dump()
     validation, test = final["validation"], final["test"]
     return render(
         "report.html",
         name=job.folder.path.resolve().name,
         status=status,
-        sections=Sections(status).current(job.task.headline(validation, test)),
+        sections=Sections(status).current(job.task.captions.headline(validation, test)),
         results=result_tables({"test": test, "validation": validation}),
-        exhibits=job.test.exhibits(read_model(job.folder.path)) if summary and job.test else [],
+        plots=job.test.plots(read_model(job.folder.path)) if summary and job.test else [],
         source=job.test_data or job.data,
         summary=summary,
         written=datetime.now(UTC),

@@ -3,23 +3,23 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from fedphm_server.console import figure_text
+from fedphm.views.text import number_text
 
 Cells = dict[str, str]
 
 
-class Table(NamedTuple):
+class MetricTable(NamedTuple):
     columns: list[str]
     rows: list[tuple[str, Cells]]
 
 
-def result_tables(figures: Mapping[str, Any]) -> list[Table]:
+def result_tables(figures: Mapping[str, Any]) -> list[MetricTable]:
     """Rows share a table if it has most of their columns already."""
-    tables: list[Table] = []
+    tables: list[MetricTable] = []
     for name, cells in (row for key in figures for row in _rows(key, figures[key], {})):
         fitting = (t for t in tables if 2 * len(cells.keys() & t.columns) > len(cells))
         if not (table := next(fitting, None)):
-            tables.append(table := Table([], []))
+            tables.append(table := MetricTable([], []))
         table.columns.extend([column for column in cells if column not in table.columns])
         table.rows.append((name, cells))
     return tables
@@ -31,7 +31,7 @@ def _rows(name: str, figures: object, inherited: Cells) -> Iterator[tuple[str, C
         return
     named = {key.replace("_", " "): value for key, value in figures.items()}
     cells = inherited | {
-        key: figure_text(value) if isinstance(value, float) else str(value)
+        key: number_text(value) if isinstance(value, float) else str(value)
         for key, value in named.items()
         if isinstance(value, int | float) and not isinstance(value, bool)
     }

@@ -9,16 +9,16 @@ from fedphm_server.dashboard.status import Status
 
 class Sections:
     def __init__(self, status: Status) -> None:
-        self._status, self._task = status, status.board.task
+        self._status, self._task = status, status.state.task
         self._drawn: tuple[int, Markup] | None = None
 
     def current(self, final: dict[str, float] | None = None) -> dict[str, Markup]:
         """HTML by the id of its place. `final` is the final model's headline, where known."""
         status, nodes = self._status, self._status.nodes()
         latest = status.latest
-        headline = self._task.headline(latest.validation, latest.test) if latest else {}
+        headline = self._task.captions.headline(latest.validation, latest.test) if latest else {}
         figures = {
-            node.name: self._task.headline(node.latest.validation, None)
+            node.name: self._task.captions.headline(node.latest.validation, None)
             for node in nodes
             if node.latest
         }
@@ -30,7 +30,7 @@ class Sections:
 
     def _curves(self) -> Markup:
         """Drawn once a round at most, however many are watching."""
-        records = self._status.board.records
+        records = self._status.state.records
         if not self._drawn or self._drawn[0] != len(records):
             charts = progress_charts(self._task, records)
             self._drawn = len(records), part("curves", charts, self._task.config.rounds)

@@ -1,6 +1,5 @@
-"""What the board means to an operator: how far the run is, and how each node is doing."""
+"""What the run's state means to an operator: how far the run is, and how each node is doing."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -8,7 +7,8 @@ from copy import copy
 from dataclasses import dataclass
 from statistics import fmean
 
-from fedphm_server.records import Board, NodeRound, RoundRecord
+from fedphm.views.text import natural_key
+from fedphm_server.run_state import NodeRound, RoundRecord, RunState
 
 Roster = Callable[[], Mapping[str, str]]
 """Each member's state at this moment: invited, expired, enrolled, online or revoked."""
@@ -54,8 +54,8 @@ class _Gap:
 class Status:
     """The run as of the last `refresh`, so that no view mixes two rounds."""
 
-    def __init__(self, board: Board, roster: Roster = dict) -> None:
-        self._live, self._roster = board, roster
+    def __init__(self, state: RunState, roster: Roster = dict) -> None:
+        self._live, self._roster = state, roster
         self._counted, self.seconds = 0, 0.0
         self._rounds, self._missed = Counter[str](), Counter[str]()
         self._gaps: dict[str, _Gap] = {}
@@ -63,8 +63,8 @@ class Status:
 
     def refresh(self) -> None:
         """Reads each record once, however long the run and however often this is called."""
-        self.board = copy(self._live)
-        for record in self.board.records[self._counted :]:
+        self.state = copy(self._live)
+        for record in self.state.records[self._counted :]:
             self._counted += 1
             self.seconds += record.seconds
             self._rounds.update(record.participants)
@@ -76,7 +76,7 @@ class Status:
 
     @property
     def latest(self) -> RoundRecord | None:
-        return records[-1] if (records := self.board.records) else None
+        return records[-1] if (records := self.state.records) else None
 
     @property
     def round(self) -> int:
@@ -84,22 +84,22 @@ class Status:
 
     @property
     def simulated(self) -> bool:
-        return self.board.simulated or bool(self.latest and self.latest.simulated)
+        return self.state.simulated or bool(self.latest and self.latest.simulated)
 
     @property
     def settled(self) -> bool:
         """Nodes leave when a run ends, so from then on the records tell how each did."""
-        return self.board.ended and bool(self.board.records)
+        return self.state.ended and bool(self.state.records)
 
     @property
     def seconds_left(self) -> int | None:
-        board = self.board
-        if board.stage != "training" or board.posted is None:
+        state = self.state
+        if state.stage != "training" or state.posted is None:
             return None
-        pace = fmean(record.seconds for record in board.records[-_PACE_ROUNDS:])
+        pace = fmean(record.seconds for record in state.records[-_PACE_ROUNDS:])
         # A round's record is posted as the next round ends, so that one is done too.
-        to_come = board.task.config.rounds - self.round - 1
-        return max(1, round(to_come * pace - min(pace, time.time() - board.posted)))
+        to_come = state.task.config.rounds - self.round - 1
+        return max(1, round(to_come * pace - min(pace, time.time() - state.posted)))
 
     def nodes(self) -> list[NodeStatus]:
         """Those that need attention come first."""
@@ -107,12 +107,12 @@ class Status:
         names = {name for name, state in roster.items() if state != "revoked"}
         if self.settled:
             names.clear()
-        names |= {*self._rounds, *self._missed, *self.board.left_out}
+        names |= {*self._rounds, *self._missed, *self.state.left_out}
         nodes = [self._node(name, roster.get(name)) for name in names]
-        return sorted(nodes, key=lambda node: (node.well, _in_counting_order(node.name)))
+        return sorted(nodes, key=lambda node: (node.well, natural_key(node.name)))
 
     def _node(self, name: str, membership: str | None) -> NodeStatus:
-        rounds, latest, reason = self._rounds[name], self.latest, self.board.left_out.get(name)
+        rounds, latest, reason = self._rounds[name], self.latest, self.state.left_out.get(name)
         left_out = bool(reason or (latest and name in latest.left_out))
         note = str(gap) if (gap := self._gaps.get(name)) else ""
         if reason and not (gap and (gap.last, gap.reason) == (self.round, reason)):
@@ -130,8 +130,3 @@ class Status:
         part = latest.nodes.get(name) if latest else None
         online = membership == "online"
         return NodeStatus(name, state, online, note, rounds, self._missed[name], part)
-
-
-def _in_counting_order(name: str) -> str:
-    """Sorts node-2 before node-10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_REFRESH = 1  # seconds between looks at the board, for each open page
+_REFRESH = 1  # seconds between looks at the state, for each open page
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -106,7 +106,7 @@ class Dashboard:
         shown: dict[str, str] = {}
         while True:
             self._status.refresh()
-            ended = self._status.board.ended or self._closing.is_set()
+            ended = self._status.state.ended or self._closing.is_set()
             try:
                 sections = self._sections.current()
             except Exception as error:

@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from fedphm.files import write_whole
-from fedphm.keys import create_key, read_key
+from fedphm.io.atomic import write_atomically
+from fedphm.protocol.keys import create_key, read_key
 
 CA, CA_KEY = "ca.pem", "ca.key"
 CERTIFICATE, KEY = "server.pem", "server.key"
@@ -41,7 +41,7 @@ def create_authority(folder: Path) -> None:
         .add_extension(signing_only, critical=True)
         .sign(key, hashes.SHA256())
     )
-    write_whole(folder / CA, certificate.public_bytes(Encoding.PEM))
+    write_atomically(folder / CA, certificate.public_bytes(Encoding.PEM))
 
 
 def issue_certificate(folder: Path, hosts: Sequence[str]) -> None:
@@ -59,7 +59,7 @@ def issue_certificate(folder: Path, hosts: Sequence[str]) -> None:
         .add_extension(issuer, critical=False)
         .sign(signer, hashes.SHA256())
     )
-    write_whole(folder / CERTIFICATE, certificate.public_bytes(Encoding.PEM))
+    write_atomically(folder / CERTIFICATE, certificate.public_bytes(Encoding.PEM))
 
 
 def time_left(certificate: Path) -> timedelta:

@@ -54,7 +54,7 @@ from google.protobuf.message import Message as Protobuf
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from fedphm.enrolment import Denial, DeniedError
+from fedphm.protocol.enrolment import Denial, DeniedError
 
 SECAGG_RECORD = RECORD_KEY_CONFIGS
 MASKED_VECTORS = Key.MASKED_PARAMETERS

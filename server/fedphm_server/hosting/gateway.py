@@ -11,7 +11,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from fedphm import __version__
-from fedphm.enrolment import (
+from fedphm.errors import FedphmError
+from fedphm.protocol.enrolment import (
     ENROL_ROUTE,
     POLL_SECONDS,
     VERSION_HEADER,
@@ -19,8 +20,7 @@ from fedphm.enrolment import (
     DeniedError,
     Enrolment,
 )
-from fedphm.errors import FedphmError
-from fedphm.keys import canonical_public_key
+from fedphm.protocol.keys import canonical_public_key
 from fedphm_server.hosting.flower import FLEET_ROUTES, Link, claimed_key
 from fedphm_server.hosting.home import Home
 from fedphm_server.hosting.membership import Register

@@ -10,15 +10,17 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import tomli_w
 from pydantic import AfterValidator, Field
 
-from fedphm.documents import Document, read_document, validate
-from fedphm.enrolment import check_name
+from fedphm.document import Document, validate
 from fedphm.errors import ConfigError, FedphmError
-from fedphm.files import exclusive, write_whole
+from fedphm.io.atomic import exclusive, write_atomically
+from fedphm.io.formats import FORMATS, upgrade
+from fedphm.io.toml import read_toml
+from fedphm.protocol.enrolment import check_name
 from fedphm_server.hosting import certificates
 from fedphm_server.hosting.membership import Membership
 
@@ -40,7 +42,6 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 class ServerFile(Document):
-    format: Literal[1] = 1
     hosts: list[Annotated[str, AfterValidator(_check_host)]] = Field(min_length=1)
     """What nodes may call the server. Invitations give the first."""
     port: int = Field(DEFAULT_PORT, ge=1, le=65535)
@@ -69,7 +70,9 @@ class Home:
     def open(cls, path: Path) -> Self:
         if not (path / SERVER_FILE).is_file():
             raise ConfigError(f"{path} has no {SERVER_FILE}; make one with `fedphm init`")
-        return cls(path, read_document(ServerFile, path / SERVER_FILE))
+        file = path / SERVER_FILE
+        settings = upgrade("server config", read_toml(file), file)
+        return cls(path, validate(ServerFile, settings, lambda key: f"{file}: {key}"))
 
     @classmethod
     def create(cls, path: Path, hosts: list[str], **given: object) -> Self:
@@ -148,16 +151,19 @@ class Home:
         server = {"address": f"{f'[{host}]' if ':' in host else host}:{self.settings.port}"}
         ca = {"ca": (self.path / self.settings.ca).read_text()} if self.settings.ca else {}
         server |= {"token": self.membership.invite(name, valid_for), **ca}
-        text = tomli_w.dumps({"format": 1, "name": name, "server": server}, multiline_strings=True)
+        text = tomli_w.dumps(
+            {"format": FORMATS["node config"], "name": name, "server": server},
+            multiline_strings=True,
+        )
         ending = tomli_w.dumps({"data": data}) if data else '# [data]\n# path = "engines.csv"\n'
         heading = f"# Add a [data] table like the one at the end, and run: fedphm node {name}.toml"
-        write_whole(out, f"{heading}\n{text}\n{ending}", private=True)
+        write_atomically(out, f"{heading}\n{text}\n{ending}", private=True)
 
     def serving(self) -> AbstractContextManager[None]:
         return exclusive(self.path / "server.lock", f"a server is running from {self.path}", wait=1)
 
     def note_online(self, names: Iterable[str]) -> None:
-        write_whole(self.path / "online.json", json.dumps(sorted(names)))
+        write_atomically(self.path / "online.json", json.dumps(sorted(names)))
 
     def states(self) -> dict[str, str]:
         """Each member's state: invited, expired, enrolled, online or revoked."""
@@ -173,5 +179,6 @@ class Home:
         }
 
     def _write_settings(self) -> None:
-        content = tomli_w.dumps(self.settings.model_dump(mode="json", exclude_none=True))
-        write_whole(self.path / SERVER_FILE, content)
+        settings = self.settings.model_dump(mode="json", exclude_none=True)
+        content = tomli_w.dumps({"format": FORMATS["server config"], **settings})
+        write_atomically(self.path / SERVER_FILE, content)

@@ -1,18 +1,19 @@
 """Who may connect. The commands and a running server share one file, under a lock."""
 
 import hashlib
+import json
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from fedphm.enrolment import Denial, DeniedError
 from fedphm.errors import ConfigError, DataError
-from fedphm.files import exclusive, write_whole
+from fedphm.io.atomic import exclusive, write_atomically
+from fedphm.io.formats import FORMATS, upgrade
+from fedphm.protocol.enrolment import Denial, DeniedError
 
 
 class Member(BaseModel):
@@ -31,7 +32,7 @@ class Member(BaseModel):
 
 
 class Register(BaseModel):
-    format: Literal[1] = 1
+    format: int = FORMATS["members"]
     members: dict[str, Member] = Field(default_factory=dict)
     revoked_keys: set[str] = Field(default_factory=set)
     """A key stays revoked even when its name is invited again."""
@@ -84,9 +85,9 @@ class Membership:
 
     def _read(self) -> Register:
         try:
-            return Register.model_validate_json(self._path.read_bytes())
-        except ValidationError as error:
-            raise DataError(f"{self._path} is damaged, or from a later release") from error
+            return Register(**upgrade("members", json.loads(self._path.read_bytes()), self._path))
+        except (TypeError, ValueError) as error:
+            raise DataError(f"{self._path} is damaged; restore it from a copy") from error
 
     @contextmanager
     def _editing(self) -> Iterator[Register]:
@@ -94,7 +95,7 @@ class Membership:
         with exclusive(lock, f"another command is holding {lock}", wait=5):
             register = self._read() if self._path.exists() else Register()
             yield register
-            write_whole(self._path, register.model_dump_json(indent=2), private=True)
+            write_atomically(self._path, register.model_dump_json(indent=2), private=True)
 
 
 def _admissible(register: Register, token: str, public_key: str) -> str:

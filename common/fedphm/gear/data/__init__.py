@@ -1,0 +1,1 @@
+"""Vibration recordings: listing, reading, simulating and splitting them."""

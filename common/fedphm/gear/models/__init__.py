@@ -1,0 +1,1 @@
+"""The gear model, and how it grades levels that it never saw."""

@@ -1,0 +1,1 @@
+"""From features to inputs, with statistics pooled over nodes."""

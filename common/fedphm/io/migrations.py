@@ -1,0 +1,95 @@
+"""From each stored format to the next.
+
+The numbers and names here are those of the release that wrote the format. They never change, and
+nothing here may call on the code that reads today's format.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fedphm.types import Array, Arrays, nest, unnest
+
+Stored = dict[str, Any]
+"""A file's content. A bundle has its arrays under `arrays`."""
+
+_SCALING = [
+    f"{part}/{moment}"
+    for part in ("settings", "cycle", "label", "regimes", "sensors")
+    for moment in ("mean", "scale")
+] + ["norm/usual", "norm/between_nodes", "norm/nodes"]
+_GEAR_SCALING = [f"scaling/{name}" for name in ("knee", "mean", "scale", "whitener")]
+_STATS_1 = {
+    ("rul", "mlp"): [*_SCALING, "gains"],
+    ("rul", "trend"): [*_SCALING, "mixtures", "trend/mean", "trend/scale"],
+    ("gear", "mlp"): [*_GEAR_SCALING, "names", "identity", "seen", "familiar"],
+}
+_RUL_CONSTANTS = {
+    "far": 10,
+    "regime_reach": 6,
+    "least_reach": 0.1,
+    "horizon": 4,
+    "bands": [0.04, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.94, 0.99, 1.04, 1.1, 1.2],
+    "pieces": [4, 14, 40, 160],
+}
+_CONSTANTS_1: dict[tuple[str, str], dict[str, Any]] = {
+    ("rul", "mlp"): _RUL_CONSTANTS | {"hidden": [10]},
+    ("rul", "trend"): _RUL_CONSTANTS
+    | {"hidden": [48, 48], "members": 5, "oldest": 4}
+    | {"memories": [0.03, 0.09, 0.25, 0.7, 2.0], "baseline": 0.2},
+    ("gear", "mlp"): {"voters": 5, "most_probes": 3, "clip": 5, "condition_step": 0.03},
+}
+_PREDICTION_OPTIONS_1 = {
+    "rul": "labels cap settings sensors",
+    "gear": "holdout fold levels grader width features speed_column torque_column "
+    "channels sample_rate settle segment lags",
+}
+_GEAR_CALIBRATION_1 = {"centres": "centres", "thresholds": "thresholds"} | {
+    f"gaussians/{name}": f"clouds/{name}" for name in ("known", "centres", "whitener")
+}
+
+
+def _stats_from_1(config: Stored, arrays: Arrays) -> Arrays:
+    """Format 1 left a model's constants in the code."""
+    model = config["task"], config["model"]
+    stats = {name: arrays[f"stats/{name}"] for name in _STATS_1[model]}
+    return nest("stats", stats | nest("constants", _CONSTANTS_1[model]))
+
+
+def _trained(weights: Array) -> Array:
+    """Format 1 had no checksum, but training leaves no weight NaN, and hardly one exactly 0."""
+    if not np.isfinite(weights).all() or np.count_nonzero(weights == 0) > 4:
+        raise ValueError("some of its weights are zeroed, or are not numbers")
+    return weights
+
+
+def _model_from_1(old: Stored) -> Stored:
+    config, arrays = old["config"], old["arrays"]
+    needed = ["task", "model", "seed", *_PREDICTION_OPTIONS_1[config["task"]].split()]
+    if config["task"] == "rul":
+        names = {"reach": "reach"}
+    else:
+        names = _GEAR_CALIBRATION_1 if unnest("calibration", arrays) else {}
+    calibration = {new: arrays[f"calibration/{name}"] for new, name in names.items()}
+    return {
+        "options": {name: config[name] for name in needed},
+        "provenance": {"fedphm": old["fedphm"], "simulated": old["simulated"], "options": config},
+        "arrays": {"weights": _trained(arrays["weights"])}
+        | _stats_from_1(config, arrays)
+        | nest("calibration", calibration),
+    }
+
+
+def _checkpoint_from_1(old: Stored) -> Stored:
+    arrays, kept = old["arrays"], ("run", "fingerprints", "test_fingerprint", "simulated", "latest")
+    if arrays:
+        state = {"weights": _trained(arrays["state/weights"]), "velocity": arrays["state/velocity"]}
+        arrays = _stats_from_1(old["config"], arrays) | nest("state", state)
+    return {name: old[name] for name in ("config", *kept)} | {"arrays": arrays}
+
+
+MIGRATIONS: dict[tuple[str, int], Callable[[Stored], Stored]] = {
+    ("model", 1): _model_from_1,
+    ("checkpoint", 1): _checkpoint_from_1,
+}

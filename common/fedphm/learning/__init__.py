@@ -1,0 +1,1 @@
+"""Models, and training them on one node's data."""

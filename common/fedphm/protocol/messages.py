@@ -1,0 +1,83 @@
+"""The message contract between the ServerApp and the ClientApp.
+
+A request carries all that is needed to answer it, so a node keeps nothing between rounds but a
+cache. Each travels as one byte string, since stock Flower makes an HTTP request of every array.
+"""
+
+from typing import Any, Literal, Self
+
+from flwr.app import ConfigRecord, RecordDict
+from pydantic import ConfigDict, Field
+
+from fedphm.config import RunConfig
+from fedphm.document import Document
+from fedphm.io.bundle import pack, unpack
+from fedphm.protocol.enrolment import NodeName
+from fedphm.protocol.sums import Schema, Sum, counts
+from fedphm.types import MAX_ROWS, Arrays
+
+RECORD = "fedphm"
+MAX_UPDATE = 2.0**10
+"""The furthest that a node may move one weight in one round."""
+
+Kind = Literal["join", "prepare", "train", "validate", "calibrate", "deliver"]
+
+
+def update_schema(config: RunConfig, size: int) -> Schema:
+    """A node sends its change to the weights times its aggregation weight, so that both add up."""
+    most = MAX_ROWS if config.weighting == "rows" else 1
+    return {
+        "update": Sum(
+            shape=(size,), low=-MAX_UPDATE * most, high=MAX_UPDATE * most, dtype="float32"
+        ),
+        "aggregation_weight": Sum(shape=(), low=1, high=most, whole=True),
+        "rows": counts(),
+    }
+
+
+class _Envelope(Document):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    run: str = Field(pattern=r"^[0-9A-Za-z-]{1,64}$")
+    kind: Kind
+    round: int = Field(ge=0)
+    arrays: Arrays = Field(default_factory=dict, exclude=True)
+
+    def to_bytes(self) -> bytes:
+        return pack(self.model_dump(mode="json"), self.arrays)
+
+    @classmethod
+    def from_bytes(cls, content: object) -> Self:
+        """Raises `ValueError` unless `content` is a well-formed message of this class."""
+        if not isinstance(content, bytes):
+            raise ValueError("not a fedphm message")
+        header, arrays = unpack(content)
+        return cls.model_validate({**header, "arrays": arrays})
+
+    def to_content(self) -> RecordDict:
+        return RecordDict({RECORD: ConfigRecord({RECORD: self.to_bytes()})})
+
+    @classmethod
+    def from_content(cls, content: RecordDict) -> Self:
+        return cls.from_bytes(content.config_records.get(RECORD, ConfigRecord()).get(RECORD))
+
+
+class Request(_Envelope):
+    """`arrays` holds `weights`, `stats/…` and `arguments/…`, or for `deliver` the `model` file."""
+
+    config: dict[str, Any]
+    query: str = ""
+    expects: Schema = Field(default_factory=dict)
+    fingerprint: str = ""
+    """For `join`: the data that this node has used in the run so far."""
+    again: bool = False
+    """For `join`: the node was too late last time, and need not read its data anew."""
+
+
+class Reply(_Envelope):
+    """`arrays` holds the sums that the request `expects`."""
+
+    name: NodeName
+    seconds: float = Field(ge=0, le=1e9)
+    fingerprint: str = Field("", pattern=r"^[0-9a-f]{0,64}$")
+    simulated: bool = False

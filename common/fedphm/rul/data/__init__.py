@@ -1,0 +1,1 @@
+"""Engine records: reading, simulating and sharing them out."""

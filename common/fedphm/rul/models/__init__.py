@@ -1,0 +1,1 @@
+"""The remaining-life models. A `RulModel` in any module here can be chosen with `--model`."""

@@ -1,0 +1,53 @@
+"""The paper's Kalman filter over each engine's forecasts.
+
+The filter's gains do not depend on the data. filterpy computes them once, the model file keeps
+them, and they are applied to all engines together. The filter is linear, so running it in cycles
+equals the paper's running it on RUL/Rc.
+"""
+
+import numpy as np
+
+from fedphm.rul.data.fleet import Fleet
+from fedphm.types import Array
+
+PROCESS_NOISE = 1 / 209
+MEASUREMENT_NOISE = 0.09
+_SETTLED = 100  # cycles, after which the gain no longer changes in float64
+
+
+def kalman_gains() -> Array:
+    """(2, cycles) the gain at each cycle, from a new engine and from a first forecast."""
+    from filterpy.kalman import KalmanFilter  # slow to import, and needed once a run
+
+    gains = np.empty((2, _SETTLED))
+    for start, variance in enumerate((0.0, MEASUREMENT_NOISE)):
+        kalman = KalmanFilter(dim_x=1, dim_z=1)
+        kalman.H[:], kalman.P[:] = 1, variance
+        kalman.Q[:], kalman.R[:] = PROCESS_NOISE, MEASUREMENT_NOISE
+        for cycle in range(_SETTLED):
+            kalman.predict()
+            kalman.update(0.0)
+            gains[start, cycle] = kalman.K.item()
+    return gains
+
+
+def smooth(fleet: Fleet, forecasts: Array, gains: Array, healthy: float | None) -> Array:
+    """Filter `forecasts` (rows,), stepping by cycles.
+
+    A history from new starts at `healthy`. Any other starts at its own first forecast. Where
+    cycles are skipped, the next forecast stands in for each, so that sparse data adds no lag.
+    """
+    from_new = ~fleet.partial & (healthy is not None)
+    steps = fleet.cycle - fleet.by_row(fleet.cycle[fleet.first] - from_new)
+
+    log_kept = np.log1p(-gains)
+    cumulative = np.pad(np.cumsum(log_kept, axis=1), ((0, 0), (1, 0)))
+    table, within = fleet.by_row(np.where(from_new, 0, 1)), np.minimum(steps, gains.shape[1])
+    kept_since_start = cumulative[table, within] + (steps - within) * log_kept[table, -1]
+    kept_in_step = np.diff(kept_since_start, prepend=0)
+    kept_in_step[fleet.first] = kept_since_start[fleet.first]
+
+    keep = np.exp(kept_in_step)
+    add = (1 - keep) * forecasts
+    add[fleet.first] += keep[fleet.first] * np.where(from_new, healthy or 0, forecasts[fleet.first])
+    return fleet.recur(keep, add)

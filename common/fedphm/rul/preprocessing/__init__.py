@@ -1,0 +1,1 @@
+"""From readings to z-scores, with statistics pooled over nodes."""

@@ -1,0 +1,1 @@
+"""Charts and text, for people to read."""

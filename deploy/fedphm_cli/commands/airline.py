@@ -1,0 +1,39 @@
+"""The command that an airline runs."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fedphm_cli import garbage
+from fedphm_cli.options.run import LogFormat, Logs
+
+app = typer.Typer()
+
+
+@app.command()
+def node(
+    config: Annotated[Path, typer.Argument(metavar="NAME.toml", help="Your invitation file.")],
+    data: Annotated[Path | None, typer.Option(help="Your data, in place of the file's.")] = None,
+    folder: Annotated[
+        Path | None, typer.Option(help="For the key, ledger and models (default: NAME.node).")
+    ] = None,
+    once: Annotated[bool, typer.Option("--once", help="Leave after one run.")] = False,
+    wait: Annotated[
+        float, typer.Option(min=0, help="Seconds that the server may be out of reach.")
+    ] = 90 * 86_400,
+    log_format: Logs = LogFormat.TEXT,
+) -> None:
+    """Join a federation, and train on this machine's data."""
+    from fedphm_client.config import read_node_config
+
+    read_config = partial(read_node_config, config, data=data, folder=folder)
+    checked = read_config()
+
+    from fedphm_client.node import check_data, serve
+    from fedphm_client.worker import Worker
+
+    check_data(checked)
+    garbage.settle()
+    serve(Worker(read_config), once=once, wait=wait)

@@ -1,0 +1,93 @@
+"""Commands that show what a node gains by joining."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fedphm import load_model
+from fedphm.registry import load_task, recorded_config
+from fedphm.source import Source
+from fedphm_cli.commands.data import check_new
+from fedphm_cli.options.data import (
+    DataOptions,
+    DataPath,
+    OptionalDataPath,
+    TestPath,
+    with_data_options,
+)
+from fedphm_cli.options.run import GroupedHelp, RunOptions, with_run_options
+
+app = typer.Typer()
+
+
+@app.command(cls=GroupedHelp)
+@with_run_options
+@with_data_options
+def compare(
+    options: RunOptions,
+    reading: DataOptions,
+    data: DataPath,
+    out: Annotated[Path, typer.Option(help="The folder to make.")],
+    test: TestPath = None,
+) -> None:
+    """Train each node alone, the federation, and on pooled data, and set them side by side."""
+    check_new(out)
+    config, shared = options.resolve(), reading.source(data)
+
+    from fedphm_cli.launch import jobs
+    from fedphm_cli.launch.compare import run_comparison
+
+    job = jobs.make_job(
+        config, out / "federation", data=shared, test_data=reading.test(test), shares_data=True
+    )
+    comparison = run_comparison(job, shared)
+    comparison.save(out)
+    print(comparison.table(), flush=True)
+
+
+@app.command()
+def gain(
+    config: Annotated[Path, typer.Argument(metavar="NAME.toml", help="Your node's config.")],
+    model: Annotated[
+        Path | None, typer.Argument(help="A delivered model (default: the latest).")
+    ] = None,
+    data: OptionalDataPath = None,
+    folder: Annotated[
+        Path | None, typer.Option(help="The node's folder (default: NAME.node).")
+    ] = None,
+    test: Annotated[
+        Path | None, typer.Option(help="Labelled data that no node trained on.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder to make, for JSON and a plot.")] = None,
+) -> None:
+    """Set a delivered model beside one trained on this node's data alone. Sends nothing."""
+    from fedphm_client.config import read_node_config
+    from fedphm_client.deliveries import check_unchanged, latest_model
+
+    if out:
+        check_new(out)
+    node = read_node_config(config, data=data, folder=folder)
+    model = model or latest_model(node)
+    delivered = load_model(model)
+    if not test:
+        check_unchanged(node, model)
+
+    from fedphm.learning.comparison import Comparison, DataOwner
+
+    test_data = (
+        Source(path=test, subset=node.data.subset, columns=node.data.columns) if test else None
+    )
+    test_set = delivered.test_set(test_data) if test_data else None
+    holder = DataOwner(node.name, node.data, node.policy.min_rows)
+    federated = holder.federated(delivered, test_set)
+    task = load_task(recorded_config(delivered.provenance.options, model))
+    comparison = Comparison(
+        task,
+        [holder.alone(task, test_set), federated],
+        delivered.simulated or any(s and s.simulated for s in (node.data, test_data)),
+    )
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        comparison.save(out)
+    print(comparison.table(), flush=True)

@@ -1,0 +1,136 @@
+"""Commands for whoever runs the coordinator."""
+
+import logging
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fedphm_cli.options.dashboard import with_dashboard_options
+from fedphm_cli.options.data import DataOptions, OptionalDataPath, TestPath, with_data_options
+from fedphm_cli.options.run import GroupedHelp, Out, Resume, RunOptions, with_run_options
+from fedphm_server.dashboard.site import Site
+
+if TYPE_CHECKING:
+    from fedphm_server.hosting.home import Home
+
+log = logging.getLogger(__name__)
+app = typer.Typer()
+
+SERVER_WAIT = 3 * 86_400
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The coordinator's folder.")]
+Name = Annotated[str, typer.Argument(help="The node's name.")]
+_HOST_HELP = "A name or IP address at which nodes reach the server. Repeat it, or use commas."
+
+
+def _home(folder: Path) -> "Home":
+    from fedphm_server.hosting.home import Home
+
+    return Home.open(folder)
+
+
+def _hosts(given: list[str] | None) -> list[str]:
+    return [host.strip() for each in given or [] for host in each.split(",")]
+
+
+@app.command()
+def init(
+    folder: Folder,
+    host: Annotated[list[str], typer.Option(help=_HOST_HELP)],
+    port: Annotated[int | None, typer.Option(help="The port for nodes (default: 9092).")] = None,
+    bind: Annotated[str | None, typer.Option(help="The local address to listen on.")] = None,
+    certificate: Annotated[
+        Path | None, typer.Option(resolve_path=True, help="Your own PEM certificate chain.")
+    ] = None,
+    key: Annotated[Path | None, typer.Option(resolve_path=True, help="Its private key.")] = None,
+    ca: Annotated[
+        Path | None,
+        typer.Option(
+            resolve_path=True, exists=True, help="Its authority, unless that is a public one."
+        ),
+    ] = None,
+) -> None:
+    """Make a coordinator's folder: certificates and server.toml."""
+    from fedphm_server.hosting.home import Home
+
+    Home.create(folder, _hosts(host), port=port, bind=bind, certificate=certificate, key=key, ca=ca)
+    log.info("made %s; next: fedphm invite %s NAME", folder, folder)
+
+
+@app.command()
+def invite(
+    folder: Folder,
+    name: Name,
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write (default: NAME.toml).")
+    ] = None,
+    days: Annotated[float, typer.Option(min=0, max=365, help="Until the token expires.")] = 7,
+    host: Annotated[str | None, typer.Option(help="Which of the server's hosts to give.")] = None,
+) -> None:
+    """Write the one file that an airline needs to join."""
+    out = out or Path(f"{name}.toml")
+    _home(folder).invite(name, out, timedelta(days=days), host=host)
+    log.info("wrote %s; send it privately: its token works once, for %g days", out, days)
+
+
+@app.command()
+def nodes(folder: Folder) -> None:
+    """List who is invited, enrolled, online or revoked."""
+    states = _home(folder).states()
+    for name, state in states.items():
+        print(f"{name:<{max(map(len, states))}}  {state}")
+    if not states:
+        log.info("no one is invited yet")
+
+
+@app.command()
+def revoke(folder: Folder, name: Name) -> None:
+    """Shut a node out, at once if the server is running."""
+    _home(folder).membership.revoke(name)
+    log.info("revoked %s", name)
+
+
+@app.command()
+def renew(
+    folder: Folder, host: Annotated[list[str] | None, typer.Option(help=_HOST_HELP)] = None
+) -> None:
+    """Issue a new server certificate, for new hosts if given. Nodes need do nothing."""
+    _home(folder).renew(_hosts(host))
+    log.info("renewed; the server uses the new certificate from its next start")
+
+
+@app.command(cls=GroupedHelp)
+@with_run_options
+@with_data_options
+@with_dashboard_options
+def server(
+    options: RunOptions,
+    reading: DataOptions,
+    site: Site | None,
+    folder: Folder,
+    out: Out,
+    data: OptionalDataPath = None,
+    test: TestPath = None,
+    resume: Resume = False,
+) -> None:
+    """Coordinate one run for nodes on other machines."""
+    from fedphm.io.listener import listen
+    from fedphm_cli.launch import jobs
+    from fedphm_server.host import host
+    from fedphm_server.hosting.home import SERVER_FILE
+
+    home = _home(folder)
+    options = options.over(
+        RunOptions.from_table(home.settings.run, f"{folder / SERVER_FILE} [run]")
+    )
+    members = sum(state not in ("revoked", "expired") for state in home.states().values())
+    defaults = {"wait": SERVER_WAIT} | ({"nodes": members} if members else {})
+    config = jobs.resolve_config(options, out, resume, **defaults)
+    shared, labelled = (reading.source(path) if path else None for path in (data, test))
+    job = jobs.make_job(config, out, resume=resume, data=shared, test_data=labelled)
+    job.starting_point()
+    with listen(home.settings.bind, home.settings.port) as sock:
+        log.info("listening for nodes on %s port %d", home.settings.bind, home.settings.port)
+        host(job, home, sock, site)

@@ -1,0 +1,74 @@
+"""Commands that use a trained model."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fedphm import load_model
+from fedphm_cli.options.data import DataOptions, DataPath, with_data_options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+app = typer.Typer()
+
+ModelPath = Annotated[Path, typer.Argument(help="A model.safetensors, or its run folder.")]
+
+
+@app.command()
+@with_data_options
+def predict(
+    reading: DataOptions,
+    model: ModelPath,
+    file: Annotated[Path, typer.Argument(help="The data to predict for.")],
+    all_cycles: Annotated[bool, typer.Option("--all-cycles", help="Not only the latest.")] = False,
+    rank: Annotated[bool, typer.Option("--rank", help="The most urgent engines first.")] = False,
+    unit: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only this engine. Repeatable.")
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(help="Draw --unit, or the most urgent engines, as .png, .svg or .pdf."),
+    ] = None,
+    spreadsheet: Annotated[
+        bool, typer.Option("--spreadsheet", help='For Excel: a BOM, and ="007" for ids like 007.')
+    ] = False,
+) -> None:
+    """Print predictions as CSV."""
+    source = reading.source(file)
+    if plot:
+        from fedphm.views.images import check_plot_name, save_charts
+
+        check_plot_name(plot)
+    loaded = load_model(model)
+    if loaded.simulated:
+        log.warning("this model was trained on SIMULATED data")
+    elif source.simulated:
+        log.warning("%s is SIMULATED data", file)
+
+    table = loaded.predict(source, all_cycles=all_cycles, rank=rank, units=unit)
+    if plot:
+        save_charts(loaded.charts(source, unit), plot)
+    _print_csv(table, spreadsheet)
+
+
+def _print_csv(table: "pd.DataFrame", spreadsheet: bool) -> None:
+    from fedphm.io.csv_export import converted_by_spreadsheets, csv_chunks
+
+    if not spreadsheet and (text := converted_by_spreadsheets(table)):
+        log.warning("a spreadsheet would turn %s into a number or date; see --spreadsheet", text)
+    # Typer ends the command quietly if the reader has gone, so the flush must happen in here.
+    sys.stdout.buffer.writelines(csv_chunks(table, spreadsheet=spreadsheet))
+    sys.stdout.buffer.flush()
+
+
+@app.command()
+@with_data_options
+def evaluate(reading: DataOptions, model: ModelPath, data: DataPath) -> None:
+    """Print a model's figures on labelled test data, as JSON."""
+    print(json.dumps(load_model(model).evaluate(reading.source(data)), indent=2), flush=True)

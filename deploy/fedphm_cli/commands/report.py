@@ -1,0 +1,31 @@
+"""The command that lays runs over each other."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fedphm.errors import ConfigError
+
+log = logging.getLogger(__name__)
+app = typer.Typer()
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders.")],
+    out: Annotated[Path, typer.Option(help="The page to write.")] = Path("runs.html"),
+) -> None:
+    """Lay the curves of several runs over each other, in one HTML file."""
+    from fedphm.io.atomic import write_atomically
+    from fedphm_server.dashboard.overlay import overlay
+    from fedphm_server.dashboard.report import REPORT
+    from fedphm_server.run_folder import CHECKPOINT
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise ConfigError(f"--out {out}: give a file name that ends in .html")
+    if out.name == REPORT and out.with_name(CHECKPOINT).exists():
+        raise ConfigError(f"--out {out} is that run's own report; choose another name")
+    write_atomically(out, overlay(runs))
+    log.info("wrote %s", out)

@@ -1,0 +1,68 @@
+"""Commands that run a whole federation on this machine."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fedphm.registry import load_task
+from fedphm_cli.options.dashboard import with_dashboard_options
+from fedphm_cli.options.data import (
+    DataOptions,
+    DataPath,
+    OptionalDataPath,
+    TestPath,
+    with_data_options,
+)
+from fedphm_cli.options.run import GroupedHelp, Out, Resume, RunOptions, with_run_options
+from fedphm_server.dashboard.site import Site
+
+app = typer.Typer()
+
+
+@app.command(cls=GroupedHelp)
+@with_run_options
+@with_data_options
+@with_dashboard_options
+def demo(
+    options: RunOptions,
+    reading: DataOptions,
+    site: Site | None,
+    data: OptionalDataPath = None,
+    out: Annotated[Path | None, typer.Option(help="The run folder (default: under runs/).")] = None,
+    resume: Resume = False,
+) -> None:
+    """Train on NASA's FD004, or on simulated data where that cannot be had."""
+    from fedphm_cli.launch import jobs, local
+
+    out = out or jobs.new_run_folder(Path("runs"), "demo")
+    config = jobs.resolve_config(options, out, resume)
+    found = reading.source(data) if data else load_task(config).demo.source()
+    job = jobs.make_job(config, out, resume=resume, data=found, shares_data=True)
+    local.run_locally(job, found, site)
+
+
+@app.command(cls=GroupedHelp)
+@with_run_options
+@with_data_options
+@with_dashboard_options
+def run(
+    options: RunOptions,
+    reading: DataOptions,
+    site: Site | None,
+    data: DataPath,
+    out: Out,
+    test: TestPath = None,
+    resume: Resume = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The server's loopback port; 0: any free.")
+    ] = 0,
+) -> None:
+    """Train with one server and N node processes on this machine."""
+    from fedphm_cli.launch import jobs, local
+
+    config, shared = jobs.resolve_config(options, out, resume), reading.source(data)
+    job = jobs.make_job(
+        config, out, resume=resume, data=shared, test_data=reading.test(test), shares_data=True
+    )
+    local.run_locally(job, shared, site, port)

@@ -1,0 +1,42 @@
+"""Several local runs, one after another, in the folders of one experiment."""
+
+import logging
+import math
+import signal
+from collections.abc import Mapping
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from fedphm.config import RunConfig
+from fedphm.errors import FedphmError
+from fedphm.source import Source
+from fedphm_cli.launch import jobs
+from fedphm_cli.launch.local import run_locally
+from fedphm_cli.launch.processes import forked, receive
+from fedphm_server.dashboard.site import Site
+
+log = logging.getLogger(__name__)
+
+
+def run_sweep(runs: Mapping[Path, RunConfig], data: Source, *, resume: bool) -> None:
+    """Each in a process of its own, since a run must fork its nodes before any thread starts."""
+    for number, (out, config) in enumerate(runs.items(), start=1):
+        log.info("run %d of %d: %s", number, len(runs), out)
+        with forked([partial(_run, config, out, data, resume)], cleans_up=True) as (report,):
+            # Every wait within the run has a deadline of its own.
+            if complaint := receive(report, math.inf, f"training in {out}"):
+                raise FedphmError(complaint)
+
+
+def _run(config: RunConfig, out: Path, data: Source, resume: bool, report: Connection) -> None:
+    logging.disable(logging.INFO)
+    complaint = ""
+    try:
+        run_locally(
+            jobs.make_job(config, out, resume=resume, data=data, shares_data=True), data, Site()
+        )
+    except (FedphmError, OSError) as error:
+        complaint = str(error)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # there is nothing left to clean up
+    report.send_bytes(complaint.encode())

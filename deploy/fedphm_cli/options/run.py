@@ -1,0 +1,142 @@
+"""Run options on the command line, made from the pydantic fields that define them.
+
+A flag beats a `FEDPHM_*` variable, which beats `--config`, which beats `server.toml`.
+"""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import click
+import typer
+from click.core import ParameterSource
+from pydantic.fields import FieldInfo
+from typer.core import TyperCommand
+
+from fedphm.config import RunConfig
+from fedphm.io.toml import read_toml
+from fedphm.logs import configure_logging
+from fedphm.registry import TASKS, models, parse_config
+from fedphm.views.text import setting
+from fedphm_cli.options.groups import option_group
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def _set_log_format(log_format: LogFormat) -> LogFormat:
+    configure_logging(log_format.value)
+    return log_format
+
+
+Out = Annotated[Path, typer.Option(help="The run folder to make.")]
+Resume = Annotated[
+    bool, typer.Option("--resume", envvar="FEDPHM_RESUME", help="Go on with the run in --out.")
+]
+Logs = Annotated[
+    LogFormat,
+    typer.Option(
+        "--log-format", envvar="FEDPHM_LOG_FORMAT", callback=_set_log_format, help="How to log."
+    ),
+]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The options that the user gave, and where each was given."""
+
+    values: Mapping[str, Any]
+    places: Mapping[str, str]
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any], place: str) -> "RunOptions":
+        values = {key.replace("-", "_"): value for key, value in table.items()}
+        return cls(values, {key: f"{place}: {key}" for key in values})
+
+    def over(self, weaker: "RunOptions") -> "RunOptions":
+        return RunOptions({**weaker.values, **self.values}, {**weaker.places, **self.places})
+
+    def resolve(self, defaults: Mapping[str, Any] | None = None) -> RunConfig:
+        values = {**(defaults or {}), **self.values}
+        return parse_config(values, lambda key: self.places.get(key, key))
+
+
+def _parameter(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
+    """Values stay text here, so that pydantic checks a flag and a TOML key in the same way."""
+    flag, switch = name.replace("_", "-"), field.annotation is bool
+    choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+    option = typer.Option(
+        f"--{flag}/--no-{flag}" if switch else f"--{flag}",
+        envvar=f"FEDPHM_{name.upper()}",
+        show_envvar=False,
+        show_default=False,
+        metavar="|".join(choices) or (None if switch else "VALUE"),
+        help=field.description,
+        rich_help_panel=panel,
+    )
+    kind = Annotated[bool | None, option] if switch else Annotated[str | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+
+
+def _read(
+    context: typer.Context,
+    config: Annotated[
+        Path | None, typer.Option(envvar="FEDPHM_CONFIG", help="A TOML file of run options.")
+    ] = None,
+    log_format: Logs = LogFormat.TEXT,
+    **flags: Any,
+) -> RunOptions:
+    given = {name: value for name, value in flags.items() if value is not None}
+    places = {
+        name: f"FEDPHM_{name.upper()}={value}"
+        if context.get_parameter_source(name) == ParameterSource.ENVIRONMENT
+        else f"--{name.replace('_', '-')} {value}"
+        for name, value in given.items()
+    }
+    in_file = RunOptions.from_table(read_toml(config) if config else {}, str(config))
+    return RunOptions(given, places).over(in_file)
+
+
+with_run_options = option_group(
+    "options",
+    _read,
+    *(_parameter(name, field, "Training") for name, field in RunConfig.model_fields.items()),
+    *(
+        _parameter(name, field, f"With --task {task}")
+        for task, config in TASKS.items()
+        for name, field in config.model_fields.items()
+        if name not in RunConfig.model_fields
+    ),
+)
+
+
+def _default_text(name: str) -> str:
+    """An option's default, for each model where they differ."""
+    configs = [parse_config({"task": t, "model": m}) for t in TASKS for m in sorted(models(t))]
+    values = {f"{c.task} {c.model}": getattr(c, name) for c in configs if name in dict(c)}
+    if all(value is None for value in values.values()):
+        return ""
+    if name in ("task", "model") or len(set(values.values())) == 1:
+        return f" [default: {setting(next(iter(values.values())))}]"
+    return f" [default: {'; '.join(f'{setting(values[model])} for {model}' for model in values)}]"
+
+
+class GroupedHelp(TyperCommand):
+    """Lists options under their panels, which Typer does only inside Rich's boxes."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                panel = getattr(parameter, "rich_help_panel", None)
+                text = record[1] + _default_text(parameter.name or "") * bool(panel)
+                title = panel or f"{parameter.param_type_name.title()}s"
+                sections.setdefault(title, []).append((record[0], text))
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)

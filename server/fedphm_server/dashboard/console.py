@@ -1,0 +1,69 @@
+"""What an operator reads: one line a round, under a progress bar if on a terminal."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from fedphm.logs import shows_progress
+from fedphm.views.text import duration_text, number_text
+from fedphm_server.dashboard.status import Status
+from fedphm_server.run_state import RoundRecord, RunState
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+log = logging.getLogger(__name__)
+
+
+def round_line(state: RunState, record: RoundRecord) -> str:
+    rounds, task = state.task.config.rounds, state.task
+    headline = task.captions.headline(record.validation, record.test)
+    replied = len(record.participants)
+    parts = [
+        f"round {record.round:>{len(str(rounds))}}/{rounds}",
+        f"nodes {replied}/{replied + len(record.left_out)}",
+        *(f"{label} {number_text(value)}" for label, value in headline.items()),
+        f"{record.seconds:.2f} s",
+    ]
+    if record.left_out:
+        parts.append(f"left out: {', '.join(record.left_out)}")
+    if record.simulated:
+        parts.append("SIMULATED")
+    return "  ".join(parts)
+
+
+def _progress(status: Status) -> "RenderableType":
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+
+    status.refresh()
+    state, left = status.state, status.seconds_left
+    rounds, line = state.task.config.rounds, Table.grid(padding=(0, 2))
+    line.add_row(
+        state.stage,
+        ProgressBar(rounds, status.round, width=30),
+        f"{status.round}/{rounds}",
+        "" if left is None else f"about {duration_text(left)} left",
+    )
+    return line
+
+
+@contextmanager
+def showing_rounds(state: RunState) -> Iterator[None]:
+    def log_round(record: RoundRecord) -> None:
+        log.info("%s", round_line(state, record), extra={"fields": record.model_dump()})
+
+    state.on_record.append(log_round)
+    if not shows_progress():
+        yield
+        return
+
+    from rich.console import Console
+    from rich.live import Live
+
+    # Not rich's Progress: it forgets the pace after 30 s, which a single round may outlast.
+    console, show = Console(stderr=True, soft_wrap=True), partial(_progress, Status(state))
+    with Live(console=console, get_renderable=show, transient=True):
+        yield
