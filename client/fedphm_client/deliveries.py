@@ -1,12 +1,23 @@
 """The models that a node has been given, and whether its data is still what they trained on."""
 
+import logging
 from datetime import datetime
 from pathlib import Path
 
 from fedphm.errors import DataError
+from fedphm.io.atomic import write_atomically
 from fedphm.io.model_file import MODEL_FILE
 from fedphm_client.config import NodeConfig
 from fedphm_client.ledger import entries
+
+log = logging.getLogger(__name__)
+
+
+def keep_model(node: NodeConfig, run: str, content: bytes) -> None:
+    folder = node.run_folder(run)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / MODEL_FILE, content)
+    log.info("run %s finished; the model is %s", run, folder / MODEL_FILE)
 
 
 def latest_model(node: NodeConfig) -> Path:

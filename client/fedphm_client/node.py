@@ -13,8 +13,7 @@ from fedphm_client.worker import Worker
 
 def check_data(node: NodeConfig) -> None:
     """Raise unless the data looks usable for one of the tasks that the policy allows."""
-    if not node.data.path.exists():
-        raise DataError(f"{node.data.path} does not exist; check the path under [data]")
+    node.data.check_exists()
     complaints = []
     for name in node.policy.tasks:
         try:

@@ -11,8 +11,6 @@ import torch
 
 from fedphm.config import OPERATIONAL, RunConfig
 from fedphm.errors import FedphmError, RefusalCode, RefusalError
-from fedphm.io.atomic import write_atomically
-from fedphm.io.model_file import MODEL_FILE
 from fedphm.learning.model import Examples, Model, NodeData
 from fedphm.learning.training import train_round
 from fedphm.protocol.messages import Reply, Request
@@ -21,6 +19,7 @@ from fedphm.registry import load_task, parse_config
 from fedphm.task import Task
 from fedphm.types import Arrays, fingerprint, nest, unnest
 from fedphm_client.config import NodeConfig
+from fedphm_client.deliveries import keep_model
 
 log = logging.getLogger(__name__)
 
@@ -138,10 +137,7 @@ class Worker:
         return self._examples[1]
 
     def _keep_model(self, request: Request) -> None:
-        folder = self.node.run_folder(request.run)
-        folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / MODEL_FILE, request.arrays["model"].tobytes())
-        log.info("run %s finished; the model is %s", request.run, folder / MODEL_FILE)
+        keep_model(self.node, request.run, request.arrays["model"].tobytes())
         self._data = self._examples = None
         self.finished.append(request.run)
 

@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from fedphm.document import Document
+from fedphm.errors import DataError
 
 SIMULATED_MARKER = "SIMULATED.txt"
 
@@ -36,6 +37,19 @@ class Source(Document):
     def at(self, path: Path) -> Self:
         """Another file, read in the same way."""
         return self.model_copy(update={"path": path})
+
+    def resolved(self, folder: Path) -> Self:
+        """With every path absolute. Relative ones start from `folder`."""
+        return self.at((folder / self.path.expanduser()).resolve())
+
+    def check_exists(self) -> None:
+        if not self.path.exists():
+            raise DataError(f"{self.path} does not exist; check the path under [data]")
+
+    @property
+    def name(self) -> str:
+        """What to call it in a log or a summary."""
+        return str(self.path)
 
     @property
     def simulated(self) -> bool:

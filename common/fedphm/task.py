@@ -132,6 +132,10 @@ class Task(ABC):
     def read_test(self, source: Source) -> TestSet:
         """All of `source` as a test set."""
 
+    def benchmark_options(self, source: Source) -> dict[str, Any]:
+        """What the literature sets for a public data set, if that is what nodes share."""
+        return {}
+
     def baselines(self, source: Source, test: TestSet) -> dict[str, Metrics]:
         """Test metrics of other methods trained on all of `source`, by name, for `compare`."""
         return {}

@@ -14,9 +14,11 @@ from fedphm.logs import configure_logging
 from fedphm_cli import garbage
 from fedphm_cli.commands import (
     airline,
+    check,
     compare,
     compose,
     data,
+    fleet,
     gear,
     operator,
     predict,
@@ -36,7 +38,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (run, predict, compare, report, gear, operator, airline, compose):
+for commands in (run, predict, compare, report, gear, operator, check, airline, fleet, compose):
     app.add_typer(commands.app)
 app.add_typer(data.app, name="data")
 
@@ -58,8 +60,8 @@ def _options(
 
 def main() -> None:
     # A stop request unwinds like Ctrl-C, so that node processes and locks are cleaned up.
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(stop) != signal.SIG_IGN:
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
     garbage.defer()
     try:

@@ -169,9 +169,10 @@ class Coordinator:
         return {
             "run": checkpoint.run,
             "simulated": checkpoint.simulated,
-            "config": self._config.model_dump(mode="json"),
+            "config": self._config.model_dump(mode="json") | self._model.chosen_options(),
+            "learned_from": self._model.learned_from(),
             "data": {
-                "path": str(source.path) if source else None,
+                "path": source.name if source else None,
                 "subset": source.subset if source else None,
                 "simulated": checkpoint.simulated,
                 "nodes": sorted(checkpoint.fingerprints),

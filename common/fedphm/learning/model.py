@@ -114,6 +114,14 @@ class Model(ABC):
     @abstractmethod
     def calibrate(self, pool: Pool, weights: Array) -> Arrays: ...
 
+    def chosen_options(self) -> dict[str, Any]:
+        """The values that `stats` gave to options that were left to the data."""
+        return {}
+
+    def learned_from(self) -> dict[str, Any]:
+        """How much data the pooled statistics saw, for a run's summary."""
+        return {}
+
     @cached_property
     def constants(self) -> Any:
         stored = unnest("constants", self.stats)

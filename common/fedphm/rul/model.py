@@ -47,11 +47,11 @@ class TrainedRulModel(TrainedModel):
                 raise ConfigError(
                     f"--unit {unknown[0]}: no such engine; one id is {fleet.units[0]}"
                 )
-            rows = rows[np.isin(fleet.units, units)[fleet.engine[rows]]]
+            rows = rows[np.isin(fleet.units, units)[fleet.life[rows]]]
         if rank:
             latest = table.iloc[fleet.last]
             place = np.argsort(np.lexsort((latest["rul_low"], latest["rul"])))
-            rows = rows[np.argsort(place[fleet.engine[rows]], kind="stable")]
+            rows = rows[np.argsort(place[fleet.life[rows]], kind="stable")]
         return table.iloc[rows].reset_index(drop=True)
 
     def charts(self, source: Source, units: Sequence[str] | None) -> list[Chart]:

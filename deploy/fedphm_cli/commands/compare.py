@@ -38,9 +38,7 @@ def compare(
     from fedphm_cli.launch import jobs
     from fedphm_cli.launch.compare import run_comparison
 
-    job = jobs.make_job(
-        config, out / "federation", data=shared, test_data=reading.test(test), shares_data=True
-    )
+    job = jobs.sharing_job(config, out / "federation", shared, test_data=reading.test(test))
     comparison = run_comparison(job, shared)
     comparison.save(out)
     print(comparison.table(), flush=True)

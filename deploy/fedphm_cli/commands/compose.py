@@ -47,7 +47,7 @@ def compose_server(
     config = options.resolve()
     found = reading.source(data) if data else load_task(config).demo.source()
     out = jobs.new_run_folder(runs, "run")
-    job = jobs.make_job(config, out, data=found, shares_data=True)
+    job = jobs.sharing_job(config, out, found)
     job.starting_point()
     with TemporaryDirectory() as scratch:
         home = Home.create(Path(scratch), ["server"])

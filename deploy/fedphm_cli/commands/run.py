@@ -38,7 +38,7 @@ def demo(
     out = out or jobs.new_run_folder(Path("runs"), "demo")
     config = jobs.resolve_config(options, out, resume)
     found = reading.source(data) if data else load_task(config).demo.source()
-    job = jobs.make_job(config, out, resume=resume, data=found, shares_data=True)
+    job = jobs.sharing_job(config, out, found, resume=resume)
     local.run_locally(job, found, site)
 
 
@@ -62,7 +62,5 @@ def run(
     from fedphm_cli.launch import jobs, local
 
     config, shared = jobs.resolve_config(options, out, resume), reading.source(data)
-    job = jobs.make_job(
-        config, out, resume=resume, data=shared, test_data=reading.test(test), shares_data=True
-    )
+    job = jobs.sharing_job(config, out, shared, resume=resume, test_data=reading.test(test))
     local.run_locally(job, shared, site, port)

@@ -7,6 +7,7 @@ from typing import Any
 
 from fedphm.config import RunConfig
 from fedphm.registry import load_task
+from fedphm.source import Source
 from fedphm_cli import garbage
 from fedphm_cli.options.run import RunOptions
 from fedphm_server.job import Job
@@ -33,3 +34,9 @@ def new_run_folder(parent: Path, label: str) -> Path:
     stamp = f"{label}-{datetime.now():%Y%m%d-%H%M%S}"
     names = (f"{stamp}-{number}" if number > 1 else stamp for number in count(1))
     return next(parent / name for name in names if not (parent / name).exists())
+
+
+def sharing_job(config: RunConfig, out: Path, data: Source, **settings: Any) -> Job:
+    """A run on one data set, of which every node holds a share."""
+    config = config.model_copy(update=load_task(config).benchmark_options(data))
+    return make_job(config, out, data=data, shares_data=True, **settings)

@@ -29,9 +29,7 @@ def invite_shares(home: Home, data: Source, nodes: int, folder: Path) -> list[Pa
     """A config file for each node, naming its share of `data`."""
     files = [folder / f"node-{index}.toml" for index in range(nodes)]
     for index, file in enumerate(files):
-        share = data.model_copy(
-            update={"path": data.path.resolve(), "share": Share(index=index, of=nodes)}
-        )
+        share = data.resolved(Path()).model_copy(update={"share": Share(index=index, of=nodes)})
         table = share.model_dump(mode="json", exclude_none=True)
         home.invite(file.stem, file, timedelta(days=1), data=table)
     return files

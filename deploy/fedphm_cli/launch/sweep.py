@@ -33,9 +33,7 @@ def _run(config: RunConfig, out: Path, data: Source, resume: bool, report: Conne
     logging.disable(logging.INFO)
     complaint = ""
     try:
-        run_locally(
-            jobs.make_job(config, out, resume=resume, data=data, shares_data=True), data, Site()
-        )
+        run_locally(jobs.sharing_job(config, out, data, resume=resume), data, Site())
     except (FedphmError, OSError) as error:
         complaint = str(error)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # there is nothing left to clean up

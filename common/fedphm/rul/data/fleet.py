@@ -1,36 +1,72 @@
 """Engine histories as arrays, and the arithmetic that runs along all of them at once."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from fedphm.types import Array, fingerprint
 
+PHASE_CODES = 1024
+_OF_LIVES = ("units", "left", "known", "origin", "suspected")
+_OF_ROWS = ("cycle", "settings", "sensors", "phase", "time", "maintained", "rejected")
+_BLANK: Any = None  # stands for an array of its value in `_BLANKS`
+_BLANKS = {
+    "origin": 0,
+    "suspected": False,
+    "phase": 0,
+    "time": np.nan,
+    "maintained": 0,
+    "rejected": 0,
+}
+
 
 @dataclass(frozen=True)
 class Fleet:
-    """Rows are sorted by engine and then by cycle."""
+    """Rows are sorted by life and then by cycle. An engine has a life between any two overhauls."""
 
     units: Array
-    """(engines,) ids, as text."""
+    """(lives,) the engine's id, as text. An engine's lives are adjacent, and in order."""
     lengths: Array
-    """(engines,) rows in each history."""
+    """(lives,) rows in each history."""
     left: Array
-    """(engines,) cycles left after the last row: a lower bound unless `known`."""
+    """(lives,) cycles left after the last row: a lower bound unless `known`."""
     known: Array
-    """(engines,) whether `left` is exact."""
+    """(lives,) whether `left` is exact."""
     cycle: Array
-    """(rows,) cycles since new."""
+    """(rows,) age: cycles since the life began, or days if `in_days`."""
     settings: Array
     """(rows, settings), complete."""
     sensors: Array
     """(rows, sensors), NaN where a reading is missing."""
 
+    origin: Array = _BLANK
+    """What the records' own count of cycles is ahead of `cycle`."""
+    suspected: Array = _BLANK
+    """Whether it begins at an overhaul that only the readings show."""
+    phase: Array = _BLANK
+    """The code of the row's phase, below `PHASE_CODES`, which orders the rows of a cycle."""
+    time: Array = _BLANK
+    """Days since 1970, where the records have dates."""
+    maintained: Array = _BLANK
+    """How many maintenance events, such as washes, the life has had so far."""
+    rejected: Array = _BLANK
+    """How many of the row's readings were placeholders or absurd, and now count as missing."""
+    in_days: bool = False
+    lacks_settings: bool = False
+    """The records have no settings at all, and `settings` is all zeros."""
+
+    def __post_init__(self) -> None:
+        for name, blank in _BLANKS.items():
+            if getattr(self, name) is _BLANK:
+                size = len(self.units if name in _OF_LIVES else self.cycle)
+                object.__setattr__(self, name, np.full(size, blank))
+
     @cached_property
     def first(self) -> Array:
-        """(engines,) the row at which each history starts."""
+        """(lives,) the row at which each history starts."""
         return np.asarray(np.cumsum(self.lengths) - self.lengths)
 
     @cached_property
@@ -38,8 +74,8 @@ class Fleet:
         return np.asarray(self.first + self.lengths - 1)
 
     @cached_property
-    def engine(self) -> Array:
-        """(rows,) the index of each row's engine."""
+    def life(self) -> Array:
+        """(rows,) the index of each row's life."""
         return self.by_row(np.arange(len(self.units)))
 
     @cached_property
@@ -49,17 +85,16 @@ class Fleet:
 
     @cached_property
     def partial(self) -> Array:
-        """(engines,) whether the history starts after the engine's first cycle."""
+        """(lives,) whether the history starts after the engine's first cycle."""
         return np.asarray(self.cycle[self.first] > 1)
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(
-            self.lengths, self.left, self.known, self.cycle, self.settings, self.sensors
-        )
+        always = self.lengths, self.left, self.known, self.cycle, self.settings, self.sensors
+        return fingerprint(*always, *(each for each in (self.phase, self.maintained) if each.any()))
 
-    def by_row(self, of_engine: Array) -> Array:
-        return np.repeat(of_engine, self.lengths, axis=0)
+    def by_row(self, of_life: Array) -> Array:
+        return np.repeat(of_life, self.lengths, axis=0)
 
     def labels(self, cap: int | None) -> tuple[Array, Array]:
         """Each row's remaining life, and whether that is exact rather than a lower bound."""
@@ -69,42 +104,31 @@ class Fleet:
             return remaining, exact
         return np.minimum(remaining, cap), exact | (remaining >= cap)
 
-    def select(self, engines: Array) -> "Fleet":
-        """The engines for which the mask `engines` is true."""
-        rows = self.by_row(engines)
-        return Fleet(
-            self.units[engines],
-            self.lengths[engines],
-            self.left[engines],
-            self.known[engines],
-            self.cycle[rows],
-            self.settings[rows],
-            self.sensors[rows],
-        )
+    def select(self, lives: Array) -> "Fleet":
+        """The lives for which the mask `lives` is true."""
+        return self._take(lives, self.by_row(lives), self.lengths[lives])
 
     def cut(self, starts: Array) -> "Fleet":
         """Each history in pieces, as if a new record began at every row of the mask `starts`."""
         first = np.union1d(self.first, np.flatnonzero(starts))
         lengths = np.diff(first, append=len(self.cycle))
-        return self._regrouped(np.arange(len(self.cycle)), lengths)
+        return self._regrouped(slice(None), lengths)
 
     def thin(self, kept: Array) -> "Fleet":
         """Only the rows of the mask `kept`, and only the engines that have any."""
-        lengths = np.bincount(self.engine[kept])
+        lengths = np.bincount(self.life[kept])
         return self._regrouped(np.flatnonzero(kept), lengths[lengths > 0])
 
-    def _regrouped(self, rows: Array, lengths: Array) -> "Fleet":
-        last = rows[np.cumsum(lengths) - 1]
-        engine = self.engine[last]
-        return Fleet(
-            self.units[engine],
-            lengths,
-            self.left[engine] + self.cycle[self.last[engine]] - self.cycle[last],
-            self.known[engine],
-            self.cycle[rows],
-            self.settings[rows],
-            self.sensors[rows],
-        )
+    def _regrouped(self, rows: Array | slice, lengths: Array) -> "Fleet":
+        last = np.arange(len(self.cycle))[rows][np.cumsum(lengths) - 1]
+        life = self.life[last]
+        left = self.left[life] + self.cycle[self.last[life]] - self.cycle[last]
+        return replace(self._take(life, rows, lengths), left=left)
+
+    def _take(self, lives: Array, rows: Array | slice, lengths: Array) -> "Fleet":
+        taken = {name: getattr(self, name)[lives] for name in _OF_LIVES}
+        taken |= {name: getattr(self, name)[rows] for name in _OF_ROWS}
+        return replace(self, lengths=lengths, **taken)
 
     def recur(self, keep: Array, add: Array) -> Array:
         """x[row] = keep[row]·x[row − 1] + add[row] along each history, starting from x = add.
