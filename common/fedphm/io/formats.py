@@ -16,6 +16,8 @@ FORMATS = {
     "members": 1,
     "ledger": 1,
     "feature cache": 2,
+    "snapshot": 1,
+    "model choice": 1,
 }
 
 
