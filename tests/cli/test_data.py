@@ -135,6 +135,15 @@ def test_simulating_never_overwrites_and_has_a_limit(fedphm, tmp_path):
     assert not (tmp_path / "huge").exists()
 
 
+def test_troubles_are_written_as_an_airlines_files(fedphm, tmp_path):
+    simulate = ("data", "simulate", "--out", "fleet", "--engines", 2, "--trouble")
+    fedphm(*simulate, "gremlins").fails("--trouble gremlins", "frozen-feed")
+    fedphm(*simulate, "washes", "--task", "gear").fails("--trouble", "--task gear")
+    fedphm(*simulate, "washes", "--trouble", "dates").succeeds().says("SIMULATED")
+    assert Source(path=tmp_path / "fleet").simulated
+    assert (tmp_path / "fleet" / "events.csv").read_text().startswith("unit,time,event\n1,2022-")
+
+
 @pytest.mark.parametrize("partition", ["modulo", "lifespan"])
 def test_split_files_hold_the_shares_of_a_local_run(fedphm, fleet, tmp_path, partition):
     options = ("--nodes", 3, "--partition", partition)

@@ -43,10 +43,26 @@ def simulate(
         int | None, typer.Option("--size", "--engines", min=1, help="Engines, or recordings.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    trouble: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Write CSV files with a real fleet's trouble, such as placeholders. Repeatable.",
+        ),
+    ] = None,
 ) -> None:
     """Make a fleet or a gearbox in the public data's format, marked as simulated."""
     check_new(out)
-    load_task(parse_config({"task": task}, "--{}".format)).demo.simulate(out, size=size, seed=seed)
+    config = parse_config({"task": task}, "--{}".format)
+    if not trouble:
+        load_task(config).demo.simulate(out, size=size, seed=seed)
+    elif task == "rul":
+        from fedphm.rul.data.simulator import ENGINES
+        from fedphm.rul.data.simulator.records import simulate_records
+
+        simulate_records(*trouble, engines=size or ENGINES, seed=seed).write(out)
+    else:
+        raise ConfigError(f"--trouble is for fleets of engines; drop it, or drop --task {task}")
     log.info("wrote SIMULATED data to %s", out)
 
 
