@@ -1,5 +1,6 @@
 """Where data lies and how to read it: the part of a task's input that never leaves its machine."""
 
+import hashlib
 from pathlib import Path
 from typing import Self
 
@@ -34,13 +35,23 @@ class Source(Document):
     """Whether every history ends in a failure, for a file with no `failed` column."""
     share: Share | None = None
 
-    def at(self, path: Path) -> Self:
+    def at(self, path: Path | str) -> Self:
         """Another file, read in the same way."""
-        return self.model_copy(update={"path": path})
+        return self.model_copy(update={"path": Path(path)})
 
     def resolved(self, folder: Path) -> Self:
         """With every path absolute. Relative ones start from `folder`."""
         return self.at((folder / self.path.expanduser()).resolve())
+
+    def files(self) -> list[Path]:
+        """Every file that the data may be read from."""
+        return [file for file in (self.path, *sorted(self.path.rglob("*"))) if file.is_file()]
+
+    def version(self) -> str | None:
+        """Changes when a file does, at the cost of listing them. None if only reading can tell."""
+        stats = [(file, file.stat()) for file in self.files()]
+        listing = [(str(file), stat.st_size, stat.st_mtime_ns) for file, stat in stats]
+        return hashlib.sha256(repr(listing).encode()).hexdigest()
 
     def check_exists(self) -> None:
         if not self.path.exists():

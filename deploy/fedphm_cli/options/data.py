@@ -14,11 +14,11 @@ from fedphm.source import Source
 from fedphm_cli.options.groups import option_group
 
 _DATA = typer.Option("--data", envvar="FEDPHM_DATA", help="A data file or folder.")
-DataPath = Annotated[Path, _DATA]
-OptionalDataPath = Annotated[Path | None, _DATA]
-TestPath = Annotated[
-    Path | None, typer.Option(help="Labelled test data, in place of --data's own.")
-]
+# Text and not `Path`, which would collapse the slashes of a URL.
+DataPath = Annotated[str, _DATA]
+OptionalDataPath = Annotated[str | None, _DATA]
+DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="A file, folder or SQL URL.")]
+TestPath = Annotated[str | None, typer.Option(help="Labelled test data, in place of --data's own.")]
 
 _option = partial(typer.Option, rich_help_panel="Data")
 
@@ -47,11 +47,11 @@ class DataOptions:
         ),
     ] = None
 
-    def source(self, path: Path) -> Source:
+    def source(self, path: Path | str) -> Source:
         columns, ending = _column_map(self.column), self.run_to_failure
         return Source(path=path, subset=self.subset, run_to_failure=ending, columns=columns)
 
-    def test(self, path: Path | None) -> Source | None:
+    def test(self, path: Path | str | None) -> Source | None:
         """What is said of how training histories end is not said of a test set beside them."""
         return replace(self, run_to_failure=None).source(path) if path else None
 
