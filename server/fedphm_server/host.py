@@ -6,8 +6,8 @@ from datetime import timedelta
 from functools import partial
 
 from fedphm.io.listener import serving
+from fedphm.views.site import Site
 from fedphm_server.dashboard.live import showing_dashboard
-from fedphm_server.dashboard.site import Site
 from fedphm_server.hosting.certificates import time_left
 from fedphm_server.hosting.flower import Link
 from fedphm_server.hosting.gateway import Gateway

@@ -1,1 +1,1 @@
-"""Charts and text, for people to read."""
+"""Charts, text and pages, for people to read."""

@@ -2,17 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal
+
+X = float | str | date
 
 
 @dataclass(frozen=True)
 class Series:
     label: str
-    x: Sequence[float] | Sequence[str]
+    x: Sequence[float] | Sequence[str] | Sequence[date]
     y: Sequence[float]
     style: Literal["line", "faint", "dashed", "points", "bars"] = "line"
     band: tuple[Sequence[float], Sequence[float]] | None = None
     """Lower and upper edges of an interval around `y`."""
+    notes: Sequence[str] | None = None
+    """A few words for each point, which a page shows with its value."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened at `x`, drawn as an upright line."""
+
+    x: X
+    label: str
 
 
 @dataclass(frozen=True)
@@ -21,6 +34,10 @@ class Chart:
     x_label: str
     y_label: str
     series: Sequence[Series]
+    events: Sequence[Event] = ()
+    y_scale: Literal["linear", "from zero", "log"] = "linear"
+    decimals: int | None = None
+    """Of a point's value when it is read out. None suits them to its size."""
 
 
 @dataclass(frozen=True)

@@ -56,17 +56,23 @@ def _draw(chart: Chart, axes: Axes) -> None:
     handles: dict[str, Any] = {}
     for series in chart.series:
         colour = f"C{labels.index(series.label)}"
+        x: Any = series.x  # Matplotlib takes dates too, though its types do not say so
         if series.style == "bars":
-            handles[series.label] = axes.bar(series.x, series.y, color=colour)
+            handles[series.label] = axes.bar(x, series.y, color=colour)
             axes.bar_label(handles[series.label], fmt="{:.4g}", fontsize="small")
             axes.tick_params("x", labelrotation=30, labelrotation_mode="xtick")
             axes.margins(y=0.25)  # room for the legend
         else:
-            (handles[series.label],) = axes.plot(
-                series.x, series.y, color=colour, **_LINES[series.style]
-            )
+            (handles[series.label],) = axes.plot(x, series.y, color=colour, **_LINES[series.style])
         if series.band:
-            axes.fill_between(series.x, *series.band, color=colour, alpha=0.15, linewidth=0)
+            axes.fill_between(x, *series.band, color=colour, alpha=0.15, linewidth=0)
+    for event in chart.events:
+        at: Any = event.x
+        handles[event.label] = axes.axvline(at, color="grey", linestyle=":")
+    if chart.y_scale == "from zero":
+        axes.set_ylim(bottom=0)
+    elif chart.y_scale == "log":
+        axes.set_yscale("log")
     axes.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label)
     if len(handles) > 1:
         in_a_row = chart.series[0].style == "bars"

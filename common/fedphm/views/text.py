@@ -54,3 +54,8 @@ def setting(value: object) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(setting, value)) or "none"
     return "–" if value is None else str(value)
+
+
+def counted(count: int, thing: str, things: str = "") -> str:
+    """As in "1 node" and "1,200 nodes"."""
+    return f"{count:,} {thing if count == 1 else things or thing + 's'}"

@@ -37,8 +37,8 @@ def compose_server(
     data: OptionalDataPath = None,
 ) -> None:
     from fedphm.io.listener import listen
+    from fedphm.views.site import Site
     from fedphm_cli.launch import jobs, local
-    from fedphm_server.dashboard.site import Site
     from fedphm_server.host import host
     from fedphm_server.hosting.home import Home
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedphm.views.site import Site
 from fedphm_cli.options.dashboard import with_dashboard_options
 from fedphm_cli.options.data import DataOptions, OptionalDataPath, TestPath, with_data_options
 from fedphm_cli.options.run import GroupedHelp, Out, Resume, RunOptions, with_run_options
-from fedphm_server.dashboard.site import Site
 
 if TYPE_CHECKING:
     from fedphm_server.hosting.home import Home

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fedphm.registry import load_task
+from fedphm.views.site import Site
 from fedphm_cli.options.dashboard import with_dashboard_options
 from fedphm_cli.options.data import (
     DataOptions,
@@ -15,7 +16,6 @@ from fedphm_cli.options.data import (
     with_data_options,
 )
 from fedphm_cli.options.run import GroupedHelp, Out, Resume, RunOptions, with_run_options
-from fedphm_server.dashboard.site import Site
 
 app = typer.Typer()
 

@@ -14,10 +14,10 @@ from fedphm.errors import FedphmError
 from fedphm.learning.comparison import Comparison, DataOwner, Result, attempt
 from fedphm.source import Share, Source
 from fedphm.task import Task, TestSet
+from fedphm.views.site import Site
 from fedphm_cli.launch.local import run_locally
 from fedphm_cli.launch.processes import forked, receive
 from fedphm_client.policy import Policy
-from fedphm_server.dashboard.site import Site
 from fedphm_server.job import Job
 
 log = logging.getLogger(__name__)

@@ -13,11 +13,11 @@ from fedphm.config import RunConfig
 from fedphm.errors import FedphmError
 from fedphm.io.listener import listen
 from fedphm.source import Share, Source
+from fedphm.views.site import Site
 from fedphm_cli.launch.processes import forked, receive
 from fedphm_client.config import read_node_config
 from fedphm_client.node import serve
 from fedphm_client.worker import Worker
-from fedphm_server.dashboard.site import Site
 from fedphm_server.host import host
 from fedphm_server.hosting.home import Home
 from fedphm_server.job import Job

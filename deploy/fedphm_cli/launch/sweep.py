@@ -11,10 +11,10 @@ from pathlib import Path
 from fedphm.config import RunConfig
 from fedphm.errors import FedphmError
 from fedphm.source import Source
+from fedphm.views.site import Site
 from fedphm_cli.launch import jobs
 from fedphm_cli.launch.local import run_locally
 from fedphm_cli.launch.processes import forked, receive
-from fedphm_server.dashboard.site import Site
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from fedphm.views.site import Site
 from fedphm_cli.options.groups import option_group
-from fedphm_server.dashboard.site import Site
 
 
 def _site(
@@ -26,7 +26,7 @@ def _site(
         ),
     ] = None,
 ) -> Site | None:
-    return Site.parse(dashboard, dashboard_names)
+    return None if dashboard == "off" else Site.parse("--dashboard", dashboard, dashboard_names)
 
 
 with_dashboard_options = option_group("site", _site)

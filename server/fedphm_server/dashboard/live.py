@@ -8,13 +8,15 @@ from dataclasses import replace
 
 from fedphm.errors import ConfigError
 from fedphm.io.listener import listen, serving
-from fedphm_server.dashboard.site import USUAL_PORT, Site
+from fedphm.views.site import Site
 from fedphm_server.dashboard.status import Roster, Status
 from fedphm_server.dashboard.web import Dashboard
 from fedphm_server.hosting.home import ServerFile
 from fedphm_server.job import Job
 
 log = logging.getLogger(__name__)
+
+USUAL_PORT = 9093
 
 
 @contextmanager

@@ -33,5 +33,5 @@ class Sections:
         records = self._status.state.records
         if not self._drawn or self._drawn[0] != len(records):
             charts = progress_charts(self._task, records)
-            self._drawn = len(records), part("curves", charts, self._task.config.rounds)
+            self._drawn = len(records), part("curves", charts)
         return self._drawn[1]

@@ -10,11 +10,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from fedphm_server.dashboard.site import Site
+from fedphm.views.security import SecurityHeaders
+from fedphm.views.site import Site
 from fedphm_server.dashboard.status import Status
 
 if TYPE_CHECKING:
@@ -23,12 +25,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _REFRESH = 1  # seconds between looks at the state, for each open page
-_HEADERS = {
-    "Cache-Control": "no-store",
-    "X-Content-Type-Options": "nosniff",
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
-    "script-src 'self'; connect-src 'self'; frame-ancestors 'none'",
-}
 
 
 class Dashboard:
@@ -46,7 +42,8 @@ class Dashboard:
                 self._route("/live.js", self._script),
                 self._route("/events", self._events),
                 self._route("/metrics", self._metrics),
-            ]
+            ],
+            middleware=[Middleware(SecurityHeaders)],
         )
 
     def close(self) -> None:
@@ -57,14 +54,13 @@ class Dashboard:
         async def endpoint(request: Request) -> Response:
             if not self._site.answers_to(request.headers.get("host", "")):
                 refusal = "unknown host name; give it to the server with --dashboard-names\n"
-                return PlainTextResponse(refusal, 421, _HEADERS)
+                return PlainTextResponse(refusal, 421)
             try:
                 self._status.refresh()
                 response = respond()
             except Exception as error:
                 self._note(error)
                 response = PlainTextResponse("this view failed; the run goes on\n", 500)
-            response.headers.update(_HEADERS)
             return response
 
         return Route(path, endpoint)

@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from breakage import without_pygal
 from browser import chromium
 from fedphm.errors import ConfigError
-from fedphm_server.dashboard.site import Site
+from fedphm.views.site import Site
 from harness import QUICK, free_port, rounds, summary, until
 
 ANY_PORT = ("--dashboard", "127.0.0.1:0")
@@ -189,19 +189,19 @@ def test_warnings_and_crashes_are_json_too():
 @pytest.mark.parametrize("given", ["9093", "localhost", ":9093", "a:99999", "http://a:1", "::1:80"])
 def test_an_address_that_is_not_host_and_port_is_refused(given):
     with pytest.raises(ConfigError, match="HOST:PORT"):
-        Site.parse(given)
+        Site.parse("--dashboard", given)
 
 
 def test_a_name_with_a_port_is_refused():
     with pytest.raises(ConfigError, match="leave out"):
-        Site.parse(None, "fine.example, monitor:9093")
+        Site.parse("--dashboard", None, "fine.example, monitor:9093")
 
 
 @pytest.mark.parametrize(
     ("given", "url"), [("0.0.0.0:1", "http://127.0.0.1:1/"), ("[::]:1", "http://[::1]:1/")]
 )
 def test_a_page_on_every_interface_has_an_address_that_opens_and_still_checks_names(given, url):
-    site = Site.parse(given)
+    site = Site.parse("--dashboard", given)
     assert site.url(1) == url
     assert site.answers_to("127.0.0.1:8080")
     for header in ("", "other.example", "localhost.other.example", "x@localhost", "localhost/x"):

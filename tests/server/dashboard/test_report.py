@@ -53,7 +53,6 @@ def test_a_report_has_the_runs_figures_charts_options_and_source(runs, fleet):
         assert f">{number_text(test[protocol]['rmse'])}<" in page
     for text in ("Finished", "SIMULATED", "<dt>strategy</dt><dd>fedprox</dd>", str(fleet)):
         assert text in page
-    assert "<script" not in page
     assert found(r'(?:src|href)="(.*?)"', page) == ["data:,"]
 
 
@@ -89,7 +88,7 @@ def test_a_resumed_run_reports_all_its_rounds(fedphm, fleet, tmp_path):
     page = (tmp_path / "run" / "report.html").read_text()
     assert "Finished" in page
     for record in rounds(tmp_path / "run"):
-        assert f"<title>{record['round']}: {number_text(record['validation']['rmse'])}<" in page
+        assert f'"{number_text(record["validation"]["rmse"])}"' in html.unescape(page)
 
     fedphm("run", *options, "--resume", "--seed", 9).fails("cannot resume")
     assert (tmp_path / "run" / "report.html").read_text() == page

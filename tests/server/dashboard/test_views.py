@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedphm.registry import load_task, parse_config
+from fedphm.views.axes import ticks
 from fedphm.views.charts import Chart, Confusion, Series
-from fedphm.views.svg import draw, ticks
+from fedphm.views.svg import draw
 from fedphm.views.text import duration_text
 from fedphm_server.dashboard.curves import progress_charts
-from fedphm_server.dashboard.pages import part
+from fedphm_server.dashboard.pages import _pages
 from fedphm_server.dashboard.results import result_tables
 from fedphm_server.dashboard.sections import Sections
 from fedphm_server.dashboard.status import Status
@@ -101,8 +102,8 @@ def test_others_text_stays_text(state):
     for html in (
         sections["state"],
         sections["nodes"],
-        part("chart", chart),
-        part("confusion", table),
+        _pages.macro("widgets.html", "chart", chart),
+        _pages.macro("widgets.html", "confusion", table),
     ):
         assert "&lt;img src=x&gt;" in html
         assert "<img" not in html

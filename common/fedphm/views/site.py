@@ -1,4 +1,4 @@
-"""Where the live page is served, and under which names it answers."""
+"""Where a page is served, and under which names it answers."""
 
 import ipaddress
 from contextlib import suppress
@@ -7,8 +7,6 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from fedphm.errors import ConfigError
-
-USUAL_PORT = 9093
 
 
 @dataclass(frozen=True)
@@ -20,28 +18,24 @@ class Site:
     """What else a browser or Prometheus may call this machine."""
 
     @classmethod
-    def parse(cls, address: str | None, names: str | None = None) -> Self | None:
-        """From `--dashboard` and `--dashboard-names`. None if the page is off."""
-        if address == "off":
-            return None
+    def parse(cls, option: str, address: str | None, names: str | None = None) -> Self:
+        """From the value of `option`, and that of the same option with `-names` after it."""
         known = tuple(name.strip() for name in (names or "").split(",") if name.strip())
         for name in known:
             if _split(name) != (name.lower(), None):
-                raise ConfigError(f"--dashboard-names {name}: leave out scheme, port and path")
+                raise ConfigError(f"{option}-names {name}: leave out scheme, port and path")
         if not address:
             return cls(names=known)
         host, port = _split(address)
         if not host or port is None:
-            raise ConfigError(
-                f"--dashboard {address}: give HOST:PORT, such as 127.0.0.1:{USUAL_PORT}, or off"
-            )
+            raise ConfigError(f"{option} {address}: give HOST:PORT, such as 127.0.0.1:8080")
         return cls(host, port, known)
 
     def answers_to(self, header: str) -> bool:
         """Whether a request's Host header means this machine.
 
-        A foreign site can point its own name at this machine and so read the page through the
-        operator's browser. It cannot do that with an IP address, so any of those will do.
+        A foreign site can point its own name at this machine and so read the page through a
+        user's browser. It cannot do that with an IP address, so any of those will do.
         """
         host, _ = _split(header)
         with suppress(ValueError):
