@@ -10,8 +10,8 @@ from harness import starter, summary
 BAD = ("node-0", "node-1")
 FAULTS = {
     "none": None,
-    "sign-flipped": partial(faults.spoil, "train", ["sign-flipped"], BAD),
-    "hundredfold": partial(faults.spoil, "train", ["hundredfold"], BAD),
+    "sign-flipped": partial(faults.scale_updates, -1, BAD),
+    "hundredfold": partial(faults.scale_updates, 100, BAD),
     "wrong labels": partial(faults.wrong_labels, BAD),
 }
 SEEDS = range(2)

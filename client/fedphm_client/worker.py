@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 
 from fedphm.config import OPERATIONAL, RunConfig
@@ -15,9 +14,10 @@ from fedphm.learning.model import Examples, Model, NodeData
 from fedphm.learning.training import train_round
 from fedphm.protocol.messages import Reply, Request
 from fedphm.protocol.sums import find_fault
+from fedphm.protocol.updates import length_sums, update_sums
 from fedphm.registry import load_task, parse_config
 from fedphm.task import Task
-from fedphm.types import Arrays, fingerprint, nest, unnest
+from fedphm.types import Array, Arrays, fingerprint, nest, unnest
 from fedphm_client.config import NodeConfig
 from fedphm_client.deliveries import keep_model
 
@@ -32,6 +32,7 @@ class Worker:
         self.node = read_config()
         self._data: tuple[object, NodeData[Any]] | None = None
         self._examples: tuple[str, Examples] | None = None
+        self._trained: tuple[object, Array] | None = None
         self._just_read = False
         self.finished: list[str] = []
         """The runs whose model this node has been given."""
@@ -97,18 +98,25 @@ class Worker:
             return query.answer(self._local(task) if preparing else self._examples_for(task, model))
 
         examples, weights = self._examples_for(task, model), request.arrays["weights"]
+        if request.kind == "measure":
+            return length_sums(task.config, self._update(request, model, examples), examples.rows)
         sums = nest("validation", examples.validate(model.network(weights)))
         if request.kind == "train":
-            rows, number = examples.rows, request.round
-            self.node.policy.check_rows(rows)
-            trained = train_round(
-                model, examples, weights, name=self.node.name, round_number=number
-            )
-            share = float(rows if task.config.weighting == "rows" else 1)
-            sums["update"] = (trained - weights) * np.float32(share)
-            sums["aggregation_weight"], sums["rows"] = np.array(share), np.array(float(rows))
-            log.info("round %d/%d: trained on %d rows", number, task.config.rounds, rows)
+            update, rows = self._update(request, model, examples), examples.rows
+            sums |= update_sums(task.config, update, rows, request.postprocessors)
+            log.info("round %d/%d: trained on %d rows", request.round, task.config.rounds, rows)
         return sums
+
+    def _update(self, request: Request, model: Model, examples: Examples) -> Array:
+        """Kept, since a round is asked for again after it is measured, or if it fails."""
+        self.node.policy.check_rows(examples.rows)
+        weights = request.arrays["weights"]
+        key = examples, request.round, fingerprint(weights)
+        if not self._trained or self._trained[0] != key:
+            name, number = self.node.name, request.round
+            trained = train_round(model, examples, weights, name=name, round_number=number)
+            self._trained = key, trained - weights
+        return self._trained[1]
 
     def _local(self, task: Task) -> NodeData[Any]:
         if self._data and self._data[0] == _identity(task.config):
@@ -138,7 +146,7 @@ class Worker:
 
     def _keep_model(self, request: Request) -> None:
         keep_model(self.node, request.run, request.arrays["model"].tobytes())
-        self._data = self._examples = None
+        self._data = self._examples = self._trained = None
         self.finished.append(request.run)
 
 

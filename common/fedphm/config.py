@@ -47,7 +47,10 @@ class RunConfig(Document):
     )
     server_lr: float = Field(1.0, gt=0, le=10, description="Scales the combined update.")
     server_momentum: float = Field(0.0, ge=0, lt=1, description="Momentum over combined updates.")
-    secure_aggregation: bool = Field(False, description="Let the server learn only totals.")
+    clipping: bool = Field(True, description="Shorten updates far longer than the median.")
+    secure_aggregation: bool = Field(
+        False, description="Let the server learn only totals (on for `server`, from 3 nodes up)."
+    )
 
     rounds: int = Field(ge=1, le=100_000, description="Rounds of training.")
     local_epochs: int = Field(ge=1, le=10_000, description="Epochs on each node in a round.")

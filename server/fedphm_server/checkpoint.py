@@ -10,6 +10,7 @@ from fedphm.config import RunConfig
 from fedphm.io.bundle import read_bundle, stored_bundle
 from fedphm.registry import recorded_config
 from fedphm.types import Array, Arrays, nest, unnest
+from fedphm_server.clipping import Lengths
 from fedphm_server.run_state import RoundRecord
 
 
@@ -30,6 +31,7 @@ class Checkpoint:
     """The global `weights` and the server's `velocity`. Empty until statistics are pooled."""
     latest: RoundRecord | None = None
     """The round that made the weights. The next exchange adds its validation figures."""
+    lengths: Lengths | None = None
 
     @property
     def round(self) -> int:
@@ -43,6 +45,7 @@ class Checkpoint:
             "fingerprints": self.fingerprints,
             "simulated": self.simulated,
             "latest": self.latest.model_dump() if self.latest else None,
+            "lengths": self.lengths.model_dump() if self.lengths else None,
         }
         return stored_bundle(
             "checkpoint", header, nest("stats", self.stats) | nest("state", self.state)
@@ -53,4 +56,5 @@ class Checkpoint:
         header, arrays = read_bundle(path, "checkpoint")
         header["config"] = recorded_config(header["config"], path)
         header["latest"] = header["latest"] and RoundRecord(**header["latest"])
+        header["lengths"] = header.get("lengths") and Lengths(**header["lengths"])
         return cls(**header, stats=unnest("stats", arrays), state=unnest("state", arrays))

@@ -14,12 +14,16 @@ from flwr.serverapp import Grid
 from fedphm import __version__
 from fedphm.io.model_file import Provenance
 from fedphm.learning.model import Model
-from fedphm.protocol.messages import Kind, update_schema
+from fedphm.learning.training import learning_rate
+from fedphm.protocol.messages import Kind
+from fedphm.protocol.postprocessors import Clip
 from fedphm.protocol.queries import Query, Vet
 from fedphm.protocol.sums import Schema
+from fedphm.protocol.updates import length_schema, update_schema
 from fedphm.task import TrainedModel
 from fedphm.types import Arrays, Metrics, nest, unnest
-from fedphm_server.aggregation import advance, combine, single_updates
+from fedphm_server.aggregation import advance, combine_updates, single_update
+from fedphm_server.clipping import Lengths, find_excess, find_miscount, median_length
 from fedphm_server.exchange import Collected
 from fedphm_server.federation import Federation
 from fedphm_server.job import Job
@@ -70,40 +74,57 @@ class Coordinator:
         """One pass of the paper's Algorithm 2, or with the nodes' proximal term, Algorithm 3."""
         checkpoint, config, start = self._checkpoint, self._config, time.monotonic()
 
-        expects = update_schema(config, checkpoint.state["weights"].size) | self._validation_schema
-        collected = self._federation.collect(
-            self._federation.request("train", self._global, round=number, expects=expects)
+        bound = self._bound(number) if config.clipping else None
+        steps = (Clip(length=bound),) if bound else ()
+        expects = update_schema(config, checkpoint.state["weights"].size, steps)
+        request = self._federation.request(
+            "train",
+            self._global,
+            round=number,
+            postprocessors=steps,
+            expects=expects | self._validation_schema,
         )
+        check = partial(find_excess, config, bound) if bound else None
+        collected = self._federation.collect(request, check=check)
         self._publish_latest(collected)
 
-        updates, rejected = single_updates(collected)
-        if updates:
-            bad = max(0, config.tolerated - len(rejected))
-            step = combine(config, number, updates, bad)
-        else:
-            step = collected.totals["update"] / collected.totals["aggregation_weight"]
+        step = combine_updates(config, number, collected)
         checkpoint.state = advance(config, checkpoint.state, step)
+        if checkpoint.lengths:
+            checkpoint.lengths.latest = median_length(collected.totals)
 
-        for name, reason in rejected.items():
-            log.warning("%s is left out: %s", name, reason)
         checkpoint.latest = RoundRecord(
             round=number,
             test=self._score(self._trained()),
-            participants=[name for name in collected.names if name not in rejected],
-            left_out=self._state.left_out | rejected,
+            participants=collected.names,
+            left_out=self._state.left_out,
             nodes={
                 name: NodeRound(
-                    seconds=collected.replies[name].seconds,
-                    rows=int(collected.replies[name].arrays["rows"]),
-                    update_norm=update.length,
-                    update_bytes=collected.replies[name].arrays["update"].nbytes,
-                    clipped=update.clipped,
+                    seconds=reply.seconds,
+                    rows=int(reply.arrays["rows"]),
+                    update_norm=float(np.linalg.norm(single_update(reply.arrays))),
+                    update_bytes=reply.arrays["update"].nbytes,
+                    clipped=bool(reply.arrays["clipped"]),
                 )
-                for name, update in updates.items()
+                for name, reply in collected.replies.items()
             },
             simulated=checkpoint.simulated,
+            bound=bound,
+            clipped=int(collected.totals["clipped"]),
             seconds=time.monotonic() - start,
         )
+
+    def _bound(self, number: int) -> float:
+        checkpoint, config = self._checkpoint, self._config
+        if not checkpoint.lengths:
+            request = self._federation.request(
+                "measure", self._global, round=number, expects=length_schema(config)
+            )
+            median = median_length(self._federation.collect(request, check=find_miscount).totals)
+            checkpoint.lengths = Lengths(
+                first=median / learning_rate(config, number), latest=median
+            )
+        return checkpoint.lengths.bound(config, number, checkpoint.state["weights"].size)
 
     def _publish_latest(self, collected: Collected) -> None:
         """Complete the latest round's record, whose weights the nodes have just validated."""
@@ -111,6 +132,7 @@ class Coordinator:
             return
         metrics = self._task.model.validation_metrics
         record.validation = metrics(unnest("validation", collected.totals))
+        record.validators = collected.names
         for name in record.nodes.keys() & collected.replies.keys():
             sums = unnest("validation", collected.replies[name].arrays)
             record.nodes[name].validation = metrics(sums)

@@ -1,6 +1,6 @@
 """One request to many nodes, with every reply checked before anything is added up."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from flwr.app import Message, MessageType, RecordDict
@@ -15,6 +15,9 @@ from fedphm.types import Arrays
 _MESSAGE_TYPES = {"train": MessageType.TRAIN, "validate": MessageType.EVALUATE}
 _LONGEST_REASON = 300
 _TTL_MARGIN = 3600  # a message must outlive the round's deadline by any clock difference
+
+Check = Callable[[Arrays], str | None]
+"""Finds a fault that shows in a total as it does in one reply, so that masks do not hide it."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,19 @@ class Collected:
 
 
 def plain_exchange(
-    grid: Grid, nodes: Mapping[int, str], request: Request, timeout: float, vet: Vet | None = None
+    grid: Grid,
+    nodes: Mapping[int, str],
+    request: Request,
+    timeout: float,
+    vet: Vet | None = None,
+    check: Check | None = None,
 ) -> Collected:
     replies, left_out = {}, {}
     for node, outcome in ask(grid, dict.fromkeys(nodes, request), timeout).items():
         if isinstance(outcome, Absence):
             left_out[nodes[node]] = outcome
+        elif check and (fault := check(outcome.arrays)):
+            left_out[nodes[node]] = Absence(f"its reply has {fault}")
         elif vet and (objection := vet(outcome.arrays)):
             left_out[nodes[node]] = Absence(objection, RefusalCode.MISFIT)
         else:

@@ -13,7 +13,7 @@ from fedphm.protocol.queries import Vet
 from fedphm.types import Arrays
 from fedphm.views.text import duration_text
 from fedphm_server.checkpoint import Checkpoint
-from fedphm_server.exchange import Absence, Collected, ask, plain_exchange
+from fedphm_server.exchange import Absence, Check, Collected, ask, plain_exchange
 from fedphm_server.run_state import RunState
 
 log = logging.getLogger(__name__)
@@ -73,11 +73,13 @@ class Federation:
         if len(present) < config.replies_needed:
             raise self._no_quorum(len(present), dict(self._declined.values()))
 
-    def collect(self, request: Request, vet: Vet | None = None) -> Collected:
+    def collect(
+        self, request: Request, vet: Vet | None = None, check: Check | None = None
+    ) -> Collected:
         """Checked replies from a quorum of nodes."""
         for _ in range(_ATTEMPTS):
             nodes = self._quorum()
-            collected = self._exchange(nodes, request, vet)
+            collected = self._exchange(nodes, request, vet, check)
             self._account_for(nodes, collected)
             if len(collected.names) >= self._config.replies_needed:
                 return collected
@@ -92,12 +94,14 @@ class Federation:
         self._account_for(nodes, collected)
         return collected
 
-    def _exchange(self, nodes: dict[int, str], request: Request, vet: Vet | None) -> Collected:
+    def _exchange(
+        self, nodes: dict[int, str], request: Request, vet: Vet | None, check: Check | None
+    ) -> Collected:
         if self._config.secure_aggregation:
             from fedphm_server.secagg import secure_exchange
 
-            return secure_exchange(self._grid, nodes, request, self._config)
-        return plain_exchange(self._grid, nodes, request, self._config.round_timeout, vet)
+            return secure_exchange(self._grid, nodes, request, self._config, check)
+        return plain_exchange(self._grid, nodes, request, self._config.round_timeout, vet, check)
 
     def _online(self) -> dict[Session, str]:
         """Each connected node's name, or "" where the host does not know it."""

@@ -75,7 +75,8 @@ class RunFolder:
         A round's line is written before the next round's checkpoint, so none can be missing.
         """
         kept = [record for record in self.records() if record.round < checkpoint.round]
-        write_atomically(self.path / METRICS, "".join(f"{r.model_dump_json()}\n" for r in kept))
+        lines = (f"{record.model_dump_json(exclude_unset=True)}\n" for record in kept)
+        write_atomically(self.path / METRICS, "".join(lines))
         return kept
 
     def finish(self, model: bytes, summary: Mapping[str, Any]) -> None:

@@ -11,6 +11,8 @@ from fedphm.task import Task
 from fedphm.types import Metrics
 
 Stage = Literal["waiting", "preparing", "training", "closing", "finished", "failed"]
+REVOKED = "revoked"
+"""The reason for which a revoked node is left out."""
 
 
 class NodeRound(BaseModel):
@@ -35,6 +37,22 @@ class RoundRecord(BaseModel):
     validation: Metrics | None = None
     nodes: dict[str, NodeRound] = Field(default_factory=dict)
     simulated: bool = False
+    validators: list[str] | None = None
+    """The nodes on which `validation` rests."""
+    bound: float | None = None
+    """The length to which updates were clipped."""
+    clipped: int = 0
+    """How many were longer."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    """At `until`, in seconds since the epoch, the run goes on if `fewest` nodes are present."""
+
+    present: int
+    wanted: int
+    fewest: int
+    until: float
 
 
 @dataclass
@@ -46,6 +64,7 @@ class RunState:
     simulated: bool = False
     records: tuple[RoundRecord, ...] = ()
     online: tuple[str, ...] = ()
+    waiting: Wait | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     """Who missed the latest exchange, and why."""
     posted: float | None = None

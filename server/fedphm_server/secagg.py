@@ -16,10 +16,11 @@ from flwr.server.workflow import SecAggPlusWorkflow
 from flwr.serverapp import Grid
 
 from fedphm.config import FEWEST_SECURE_NODES, RunConfig
+from fedphm.errors import FederationError
 from fedphm.protocol import fixed_point
 from fedphm.protocol.messages import RECORD, Request
 from fedphm.types import Array
-from fedphm_server.exchange import Absence, Collected, send
+from fedphm_server.exchange import Absence, Check, Collected, send
 from fedphm_server.hosting.flower import MASKED_VECTORS, SECAGG_RECORD, legacy_state
 
 # A node shares its secrets with this many neighbours, itself included. Flower's secret sharing
@@ -28,7 +29,7 @@ _MOST_SHARES = 9
 
 
 def secure_exchange(
-    grid: Grid, nodes: Mapping[int, str], request: Request, config: RunConfig
+    grid: Grid, nodes: Mapping[int, str], request: Request, config: RunConfig, check: Check | None
 ) -> Collected:
     remaining, left_out = dict(nodes), dict[str, Absence]()
     # SecAgg+ survives a node that drops out after sharing its keys. Before that, nothing has been
@@ -40,6 +41,11 @@ def secure_exchange(
         if total is not None:
             names = sorted(nodes[node] for node in attempt.contributors)
             totals = fixed_point.decode(total, request.expects)
+            if check and (fault := check(totals)):
+                raise FederationError(
+                    f"the nodes' total has {fault}, and is refused. Masks hide which of "
+                    f"{', '.join(names)} sent it; a run with --no-secure-aggregation names it"
+                )
             return Collected(names, totals, {n: left_out[n] for n in left_out if n not in names})
         if not attempt.dropped:
             left_out |= {name: Absence("the masks did not cancel") for name in remaining.values()}

@@ -18,7 +18,8 @@ REASONS = {
     "count": "absurd count",
     "old": "old round",
     "negative": "absurd count",
-    "enormous": "times the median length",
+    "enormous": "outside its bounds",
+    "longer": "far longer than was declared",
 }
 
 
@@ -43,7 +44,7 @@ def test_bad_sums_do_not_reach_the_scaling(site):
     site.invite(*NAMES)
     site.nodes("alpha", "bravo")
     site.server("--rounds", 1, "--nodes", 2, out="clean").succeeds()
-    ways = [way for way in REASONS if way != "enormous"]
+    ways = [way for way in REASONS if way not in ("enormous", "longer")]
     site.node("charlie", prepare=partial(faults.spoil, "prepare", ways))
     server = site.server("--rounds", 1).succeeds()
 
@@ -57,7 +58,7 @@ def test_a_robust_strategy_learns_beside_a_hostile_node(site, fleet, strategy):
     names = [f"n{index}" for index in range(5)]
     site.invite(*names, of=5)
     site.nodes(*names[1:])
-    site.node("n0", prepare=partial(faults.spoil, "train", ["hostile"]))
+    site.node("n0", prepare=partial(faults.scale_updates, -5))
     options = ("--rounds", 10, "--local-epochs", 10, "--data", fleet)
     site.server(*options, "--strategy", strategy).succeeds()
     site.server(*options, out="mean").succeeds()

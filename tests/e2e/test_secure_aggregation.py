@@ -105,7 +105,7 @@ def test_a_node_that_drops_out_does_not_lose_the_round(site, fleet, stage):
 
 def test_an_update_beyond_its_bound_is_an_error_and_is_not_clipped(fedphm, fleet):
     options = ("--optimizer", "sgd", "--lr", 10, "--mu", 1, "--secure-aggregation", "--wait", 20)
-    run = fedphm("run", "--data", fleet, "--out", "run", *options)
+    run = fedphm("run", "--data", fleet, "--out", "run", *options, "--no-clipping")
     run.fails("no quorum", "its own check", "update")
 
 

@@ -63,9 +63,8 @@ SPOILERS = {
     "count": lambda r: {_count(r): np.asarray(r.arrays[_count(r)] + 1e12)},
     "negative": lambda r: {_count(r): np.asarray(-r.arrays[_count(r)] - 1)},
     "enormous": lambda r: {_first(r): np.full_like(r.arrays[_first(r)], 1000)},
-    "sign-flipped": lambda r: {"update": -r.arrays["update"]},
-    "hostile": lambda r: {"update": -5 * r.arrays["update"]},
-    "hundredfold": lambda r: {"update": np.clip(100 * r.arrays["update"], -1000, 1000)},
+    "hundredfold": lambda r: {"update": 100 * r.arrays["update"]},
+    "longer": lambda r: {"update": 2 * r.arrays["update"]},
 }
 
 
@@ -84,6 +83,19 @@ def spoil(kind, ways, names=None):
         return reply.model_copy(update={"arrays": reply.arrays | SPOILERS[way](reply)})
 
     _around_answers(wrapper)
+
+
+def scale_updates(factor, names=None):
+    """Have training itself go wrong, on nodes that then declare and clip as they should."""
+    from fedphm_client import worker
+
+    honest = worker.train_round
+
+    def train_round(model, examples, weights, *, name, round_number):
+        trained = honest(model, examples, weights, name=name, round_number=round_number)
+        return trained if names and name not in names else weights + factor * (trained - weights)
+
+    worker.train_round = train_round
 
 
 def wrong_labels(names):

@@ -22,7 +22,9 @@ _FRACTION_BITS = {"float32": 40, "float64": 80}
 def _places(declared: Sum) -> list[float]:
     """What one unit of each digit is worth, largest first."""
     lowest = 0 if declared.whole else -_FRACTION_BITS[declared.dtype]
-    highest = math.log2(max(-declared.low, declared.high, 2))
+    if declared.step:
+        lowest = math.floor(math.log2(declared.step))
+    highest = math.log2(max(-declared.low, declared.high, 2.0 ** (lowest + 1)))
     count = math.ceil((highest - lowest) / _BITS)
     return [2.0 ** (lowest + _BITS * place) for place in reversed(range(count))]
 

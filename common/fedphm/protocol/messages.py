@@ -9,30 +9,17 @@ from typing import Any, Literal, Self
 from flwr.app import ConfigRecord, RecordDict
 from pydantic import ConfigDict, Field
 
-from fedphm.config import RunConfig
 from fedphm.document import Document
 from fedphm.io.bundle import pack, unpack
 from fedphm.protocol.enrolment import NodeName
-from fedphm.protocol.sums import Schema, Sum, counts
-from fedphm.types import MAX_ROWS, Arrays
+from fedphm.protocol.postprocessors import AnyPostProcessor
+from fedphm.protocol.sums import Schema
+from fedphm.types import Arrays
 
 RECORD = "fedphm"
-MAX_UPDATE = 2.0**10
-"""The furthest that a node may move one weight in one round."""
 
-Kind = Literal["join", "prepare", "train", "validate", "calibrate", "deliver"]
-
-
-def update_schema(config: RunConfig, size: int) -> Schema:
-    """A node sends its change to the weights times its aggregation weight, so that both add up."""
-    most = MAX_ROWS if config.weighting == "rows" else 1
-    return {
-        "update": Sum(
-            shape=(size,), low=-MAX_UPDATE * most, high=MAX_UPDATE * most, dtype="float32"
-        ),
-        "aggregation_weight": Sum(shape=(), low=1, high=most, whole=True),
-        "rows": counts(),
-    }
+Kind = Literal["join", "prepare", "measure", "train", "validate", "calibrate", "deliver"]
+"""`measure` is a round's training of which only the update's length is reported."""
 
 
 class _Envelope(Document):
@@ -68,6 +55,7 @@ class Request(_Envelope):
     config: dict[str, Any]
     query: str = ""
     expects: Schema = Field(default_factory=dict)
+    postprocessors: tuple[AnyPostProcessor, ...] = ()
     fingerprint: str = ""
     """For `join`: the data that this node has used in the run so far."""
     again: bool = False

@@ -1,5 +1,6 @@
-"""What an update passes through between a node's training and the mean."""
+"""What an update passes through on its node, between training and the reply."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterable
 from functools import reduce
@@ -29,6 +30,15 @@ class Clip(PostProcessor):
 
     def __call__(self, update: Array) -> Array:
         return update * (self.length / max(float(np.linalg.norm(update)), self.length))
+
+
+AnyPostProcessor = Clip
+"""All that a request may name."""
+
+
+def longest(postprocessors: Iterable[PostProcessor]) -> float:
+    """The length that no update exceeds after them."""
+    return min((step.length for step in postprocessors if isinstance(step, Clip)), default=math.inf)
 
 
 def postprocess(update: Array, postprocessors: Iterable[PostProcessor]) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from fedphm.document import Document
 from fedphm.types import MAX_ROWS, Array, Arrays
@@ -17,6 +18,8 @@ class Sum(Document):
     high: float
     whole: bool = False
     dtype: Literal["float64", "float32"] = "float64"
+    step: float | None = Field(None, gt=0)
+    """The finest difference that matters, where fewer digits than usual will do."""
 
 
 Schema = dict[str, Sum]
@@ -29,6 +32,13 @@ def counts(*shape: int) -> Sum:
 def per_row(*shape: int, low: float = 0, high: float) -> Sum:
     """A sum over rows, each of which adds between `low` and `high`."""
     return Sum(shape=shape, low=low * MAX_ROWS, high=high * MAX_ROWS)
+
+
+def schema_of_total(schema: Schema, nodes: int) -> Schema:
+    return {
+        name: Sum(shape=s.shape, low=s.low * nodes, high=s.high * nodes, whole=s.whole)
+        for name, s in schema.items()
+    }
 
 
 def find_fault(sums: Mapping[str, Array], schema: Schema) -> str | None:
