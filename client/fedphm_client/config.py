@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from pydantic import Field
 
@@ -34,14 +33,19 @@ def read_node_config(
     """Paths in the file are relative to the file. `data` and `folder` override it."""
     values = upgrade("node config", read_toml(path), path)
 
-    def located(value: Any) -> Any:
-        return path.parent / Path(value).expanduser() if isinstance(value, str) else value
+    def place(key: str) -> str:
+        return f"{path}: {key}"
 
     table = values.get("data", {})
     table = dict(table) if isinstance(table, dict) else {"path": table}
     # The variable comes last: it may be set for other commands, and the file is this node's own.
-    if not (data := data or located(table.get("path")) or os.environ.get("FEDPHM_DATA")):
-        raise ConfigError(f'{path} names no data: add [data] with path = "…", or pass --data')
-    values["data"] = table | {"path": data}
-    values["folder"] = folder or located(values.get("folder", f"{path.stem}.node"))
-    return validate(NodeConfig, values, lambda key: f"{path}: {key}")
+    if data or not table.get("path"):
+        if not (data := data or os.environ.get("FEDPHM_DATA")):
+            raise ConfigError(f'{path} names no data: add [data] with path = "…", or pass --data')
+        table["path"] = validate(Source, {"path": data}, lambda _: "--data").resolved(Path()).path
+    values["data"] = validate(Source, table, lambda key: place(f"data.{key}")).resolved(path.parent)
+    named = values.get("folder", f"{path.stem}.node")
+    values["folder"] = folder or (
+        path.parent / Path(named).expanduser() if isinstance(named, str) else named
+    )
+    return validate(NodeConfig, values, place)

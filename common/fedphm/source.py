@@ -2,14 +2,20 @@
 
 import hashlib
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import AllowInfNan, ConfigDict, Field, field_validator, model_validator
 
-from fedphm.document import Document
+from fedphm.document import Document, validate
 from fedphm.errors import DataError
+from fedphm.location import Database, Location, anchored, local_path
 
 SIMULATED_MARKER = "SIMULATED.txt"
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+AgeFrom = Literal["cycle", "first-row"]
+EventKind = Literal["failure", "overhaul", "maintenance"]
+Bound = Annotated[float, AllowInfNan()]
 
 
 class Share(Document):
@@ -26,46 +32,101 @@ class Share(Document):
 
 
 class Source(Document):
-    path: Path
+    model_config = ConfigDict(hide_input_in_errors=True)  # the input may hold a password
+
+    path: Annotated[Any, *get_args(Location)[1:]]
+    query: str | None = None
+    """A database's SELECT statement, or the name of its table."""
+    sheet: str | None = None
     subset: str | None = None
     """Which data set of a folder that holds several, such as FD004."""
     columns: dict[str, str] = Field(default_factory=dict)
     """The federation's name for a column, to this file's name for it."""
+    date_order: DateOrder | None = None
+    missing: tuple[float | str, ...] = ()
+    """What stands in a cell for a missing reading, such as -9999."""
+    valid: dict[str, tuple[Bound, Bound]] = Field(default_factory=dict)
+    """A column's lowest and highest true reading."""
+
     run_to_failure: bool | None = None
     """Whether every history ends in a failure, for a file with no `failed` column."""
+    age_from: AgeFrom | None = None
+    """How old an engine is whose history starts late. By default the records are asked."""
+    events: Location | None = None
+    events_query: str | None = None
+    events_sheet: str | None = None
+    event_columns: dict[str, str] = Field(default_factory=dict)
+    """As `columns`, where the events' table has other names than the readings'."""
+    event_names: dict[str, EventKind] = Field(default_factory=dict)
+    """The records' word for an event, to what it means."""
+
     share: Share | None = None
 
-    def at(self, path: Path | str) -> Self:
-        """Another file, read in the same way."""
-        return self.model_copy(update={"path": Path(path)})
+    @field_validator("valid")
+    @classmethod
+    def _check_ranges(cls, ranges: dict[str, tuple[float, float]]) -> object:
+        for column, (low, high) in ranges.items():
+            if not low <= high:
+                raise ValueError(f"give the lowest reading of {column} first, then the highest")
+        return ranges
+
+    def at(self, path: Path | Database | str) -> Self:
+        """Other data of the same engines, read in the same way. Its histories may end otherwise."""
+        place = validate(Source, {"path": path}, lambda _: "the data").path
+        query = self.query if isinstance(place, Database) else None
+        other = {"path": place, "query": query, "run_to_failure": None, "share": None}
+        return self.model_copy(update=other | {"events": self._events_place})
+
+    def event_source(self) -> "Source | None":
+        """The events as a table of their own."""
+        if not (place := self._events_place):
+            return None
+        return Source(path=place, query=self.events_query, sheet=self.events_sheet)
 
     def resolved(self, folder: Path) -> Self:
         """With every path absolute. Relative ones start from `folder`."""
-        return self.at((folder / self.path.expanduser()).resolve())
+        events = self.events and anchored(self.events, folder)
+        return self.model_copy(update={"path": anchored(self.path, folder), "events": events})
 
     def files(self) -> list[Path]:
-        """Every file that the data may be read from."""
-        return [file for file in (self.path, *sorted(self.path.rglob("*"))) if file.is_file()]
+        """Every file that the readings and events may be read from."""
+        paths = filter(None, map(local_path, self._places.values()))
+        found = (file for path in paths for file in (path, *path.rglob("*")))
+        return sorted({file for file in found if file.is_file()})
 
     def version(self) -> str | None:
-        """Changes when a file does, at the cost of listing them. None if only reading can tell."""
+        """Changes when a file does. None for a database, of which only a query can tell."""
+        asks = self.query or self.events_query
+        if asks or any(isinstance(place, Database) for place in self._places.values()):
+            return None
         stats = [(file, file.stat()) for file in self.files()]
         listing = [(str(file), stat.st_size, stat.st_mtime_ns) for file, stat in stats]
         return hashlib.sha256(repr(listing).encode()).hexdigest()
 
     def check_exists(self) -> None:
-        if not self.path.exists():
-            raise DataError(f"{self.path} does not exist; check the path under [data]")
+        for key, place in self._places.items():
+            if (path := local_path(place)) and not path.exists():
+                raise DataError(f"{path} does not exist; check the {key} under [data]")
 
     @property
     def name(self) -> str:
-        """What to call it in a log or a summary."""
+        """What to call it in a log or a summary. It holds no password."""
         return str(self.path)
 
     @property
     def simulated(self) -> bool:
-        folder = self.path if self.path.is_dir() else self.path.parent
-        return (folder / SIMULATED_MARKER).exists()
+        if not (path := local_path(self.path)):
+            return False
+        return ((path if path.is_dir() else path.parent) / SIMULATED_MARKER).exists()
+
+    @property
+    def _events_place(self) -> Path | Database | None:
+        """A query or a sheet alone is of the readings' own database or workbook."""
+        return self.events or (self.path if self.events_query or self.events_sheet else None)
+
+    @property
+    def _places(self) -> dict[str, Path | Database]:
+        return {"path": self.path} | ({"events": self.events} if self.events else {})
 
 
 def mark_simulated(folder: Path) -> None:

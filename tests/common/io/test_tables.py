@@ -11,7 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fedphm.errors import DataError
-from fedphm.io.tables import read_table, reading
+from fedphm.io.tables import limits, read_table
 from fedphm.io.tables.reading import table_of
 
 CLEAN = "unit,cycle,sensor_1\n007,1,641.82\n007,2,-0.5\nNA,1,1589.75\n"
@@ -87,7 +87,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, form):
         ("unit,cycle,sensor_1\n1,1,12,5\n1,2,13,5\n", "line 2 has 4 cells, not 3"),
         (CLEAN + "8,1,inf\n", "line 5: sensor_1 is 'inf', too large"),
         (CLEAN + '8,1,"1,234"\n', "line 5: sensor_1 is '1,234'"),
-        ("unit;cycle;sensor_1\n1;999;0,5\n1;1.000;0,25\n", "line 3: cycle is '1.000'"),
+        ("unit;cycle;sensor_1\n1;999;0,5\n1;1.5;0,25\n", "line 3: cycle is '1.5'"),
         ("unit\tcycle\tsensor_1\n1\t1\t1,234\n", "line 2: sensor_1 is '1,234'"),
         ("unit,cycle,sensor_1,Sensor 1\n1,1,1,2\n", "columns 3 and 4 are both named"),
         ('cycle,sensor_1,note\n1,1,"6 inch\n2,1,ok\n3,1,ok\n', "line 2: a quote opens here"),
@@ -138,7 +138,7 @@ def test_a_data_frame_is_read_whatever_its_types_and_index():
 @pytest.mark.parametrize("pack", [str.encode, lambda text: gzip.compress(text.encode())])
 @pytest.mark.parametrize(("limit", "word"), [("MAX_BYTES", "GB, unpacked"), ("MAX_ROWS", "rows")])
 def test_text_past_a_limit_is_refused(read, monkeypatch, pack, limit, word):
-    monkeypatch.setattr(reading, limit, 1000)
+    monkeypatch.setattr(limits, limit, 1000)
     assert len(read(pack(CLEAN))) == 3
     with pytest.raises(DataError, match=f"over the limit of .* {word}"):
         read(pack(CLEAN + "8,1,1\n" * 1000))
@@ -146,14 +146,14 @@ def test_text_past_a_limit_is_refused(read, monkeypatch, pack, limit, word):
 
 def test_a_huge_file_is_refused_before_it_is_read(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as sparse:
-        sparse.truncate(100 * reading.MAX_BYTES)
+        sparse.truncate(100 * limits.MAX_BYTES)
     with pytest.raises(DataError, match="over the limit of 2 GB"):
         read_table(tmp_path / "huge.csv")
 
 
 def test_parquet_is_measured_by_what_it_unpacks_to(read, monkeypatch):
     packed = parquet(pd.DataFrame({"cycle": np.zeros(100_000)}))
-    monkeypatch.setattr(reading, "MAX_BYTES", 10 * len(packed))
+    monkeypatch.setattr(limits, "MAX_BYTES", 10 * len(packed))
     with pytest.raises(DataError, match="over the limit"):
         read(packed)
 

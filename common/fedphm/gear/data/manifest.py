@@ -65,7 +65,8 @@ class Manifest:
 def read_manifest(data: Source | pd.DataFrame, config: GearConfig, *, labelled: bool) -> Manifest:
     if isinstance(data, pd.DataFrame):
         return _of_table(open_table(data), Path(), config, labelled)
-    path = data.path
+    if not isinstance(path := data.path, Path):
+        return _of_table(open_table(data), Path(), config, labelled)
     if path.is_dir():
         return _of_names(path, find_recordings(path, labelled=labelled), config, labelled)
     if named := parse_name(path):
@@ -75,7 +76,7 @@ def read_manifest(data: Source | pd.DataFrame, config: GearConfig, *, labelled: 
 
 def check_kind(source: Source) -> None:
     """What can be told without the run's options, which name most columns."""
-    if source.path.is_dir():
+    if isinstance(source.path, Path) and source.path.is_dir():
         if not find_recordings(source.path, labelled=True):
             raise _no_recordings(source.path, labelled=True)
     elif "level" not in (table := _read_listing(source)):
@@ -84,10 +85,10 @@ def check_kind(source: Source) -> None:
 
 def _read_listing(source: Source) -> Table:
     misnamed = WrongKindError(
-        f"{source.path} has no header, so it is no manifest or table, and is not named like a "
+        f"{source.name} has no header, so it is no manifest or table, and is not named like a "
         "recording: 3_V300_400N.txt (id, speed, torque). Rename it, or list it in a manifest"
     )
-    if source.path.suffix.lower() == ".npy":
+    if source.name.lower().endswith(".npy"):
         raise misnamed
     try:
         return open_table(source)

@@ -1,6 +1,9 @@
-"""The one reader of tabular files. Whatever it refuses, it refuses by file, line and cause."""
+"""The one reader of tables. Whatever it refuses, it refuses by file, line and cause."""
 
-from fedphm.io.tables.reading import open_table, read_table
+from fedphm.io.tables.dates import DAY
+from fedphm.io.tables.errors import NoDatesError, NoRowsError
+from fedphm.io.tables.files import read_table
+from fedphm.io.tables.reading import open_table
 from fedphm.io.tables.table import Table, column_key
 
-__all__ = ["Table", "column_key", "open_table", "read_table"]
+__all__ = ["DAY", "NoDatesError", "NoRowsError", "Table", "column_key", "open_table", "read_table"]

@@ -12,8 +12,10 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from fedphm.errors import DataError, WrongKindError
+from fedphm.io.tables.errors import NoRowsError
 from fedphm.io.tables.layout import BLANKS, Layout, find_layout
-from fedphm.io.tables.table import NUMBER, Table, quoted
+from fedphm.io.tables.numbers import NUMBER
+from fedphm.io.tables.table import Table, quoted
 from fedphm.types import Array
 
 MAX_COLUMNS = 10_000
@@ -23,11 +25,13 @@ _PIECE = 1 << 17
 _FEWEST_FOR_A_HABIT = 50
 
 
-def parse_text(name: str, content: bytes, headerless: Sequence[str]) -> Table:
+def parse_text(
+    name: str, content: bytes, headerless: Sequence[str], separator: str | None = None
+) -> Table:
     content = _plain(name, content)
     sample = list(islice(io.BytesIO(content[:_BLOCK]), _SAMPLE_LINES))
     lines = [line.decode(errors="ignore") for line in sample]  # the block may end mid-character
-    layout = find_layout(lines, header_optional=bool(headerless))
+    layout = find_layout(lines, header_optional=bool(headerless), separator=separator)
     if layout is None:
         raise DataError(f"{name} is empty, or starts with {_SAMPLE_LINES} empty lines")
     header = _header(name, layout, headerless)
@@ -35,7 +39,7 @@ def parse_text(name: str, content: bytes, headerless: Sequence[str]) -> Table:
     start = sum(map(len, sample[: layout.above]))
     body = np.frombuffer(content, np.uint8)[start:]
     if not body.size:
-        raise DataError(f"{name} has a header and no rows")
+        raise NoRowsError(f"{name} has a header and no rows")
     if layout.separator == BLANKS:
         body = np.concatenate([_single_spaced(piece) for piece in _pieces(content, start)])
     cells, numbers = _parse(name, body, layout, len(header), has_quotes=b'"' in content)
@@ -46,7 +50,7 @@ def parse_text(name: str, content: bytes, headerless: Sequence[str]) -> Table:
         cells,
         numbers,
         headerless=layout.header is None,
-        decimal_comma=layout.decimal_comma,
+        decimal_mark=layout.decimal_mark,
     ).without_empty_rows()
     _check_surplus(table, len(layout.header or headerless))
     if not content[-1:].isspace():

@@ -2,13 +2,12 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mode
 from typing import NamedTuple
 
-from fedphm.io.tables.table import NUMBER
+from fedphm.io.tables.numbers import NUMBER, shown_mark
 
 BLANKS = " "
 """As a separator: any run of spaces and tabs."""
@@ -16,7 +15,6 @@ BLANKS = " "
 _SEPARATORS = ("\t", ";", ",", "|", BLANKS)
 _MOST_THAT_COUNT_BY_CHANCE = 4
 _is_number = re.compile(NUMBER).fullmatch
-_may_be_thousands = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}").fullmatch
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class Layout:
     """Cells in the usual row, with any empty ones at its end."""
     filled: int
     """The same, without them."""
-    decimal_comma: bool
+    decimal_mark: str | None
 
 
 class _Row(NamedTuple):
@@ -48,9 +46,11 @@ class _Row(NamedTuple):
         return max(position for position, cell in enumerate(self.cells, start=1) if cell)
 
 
-def find_layout(lines: Sequence[str], *, header_optional: bool) -> Layout | None:
+def find_layout(
+    lines: Sequence[str], *, header_optional: bool, separator: str | None = None
+) -> Layout | None:
     """None if the lines hold no cell. They keep their line ends."""
-    readings = {separator: _rows(lines, separator) for separator in _SEPARATORS}
+    readings = {each: _rows(lines, each) for each in separator or _SEPARATORS}
     if not all(readings.values()):
         return None
     separator = max(readings, key=lambda candidate: _merit(candidate, readings[candidate]))
@@ -68,7 +68,7 @@ def find_layout(lines: Sequence[str], *, header_optional: bool) -> Layout | None
     else:
         header, above = None, rows[start % len(rows)].above
     numbers = [number for row in rows if row.above >= above for number in row.numbers]
-    return Layout(separator, header, above, width, filled, _has_decimal_commas(numbers, separator))
+    return Layout(separator, header, above, width, filled, _decimal_mark(numbers, separator))
 
 
 def _rows(lines: Sequence[str], separator: str) -> list[_Row]:
@@ -96,10 +96,8 @@ def _usual_width(rows: Sequence[_Row]) -> int:
     return mode(sorted((len(row.cells) for row in rows[len(rows) // 2 :]), reverse=True))
 
 
-def _has_decimal_commas(numbers: Sequence[str], separator: str) -> bool:
+def _decimal_mark(numbers: Sequence[str], separator: str) -> str | None:
     """1,234 alone shows nothing, except between semicolons, which exist to free the comma."""
-    telling = "".join(number for number in numbers if not _may_be_thousands(number))
-    marks = Counter(telling)
-    if separator == ";" and marks[","] == marks["."]:
-        marks = Counter("".join(numbers))
-    return marks[","] > marks["."]
+    text = "".join(numbers)
+    freed = separator == ";" and text.count(",") > text.count(".")
+    return shown_mark(numbers) or ("," if freed else None)

@@ -2,19 +2,26 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedphm.errors import DataError
+from fedphm.io.tables.dates import parse_dates
+from fedphm.io.tables.errors import CellError
+from fedphm.io.tables.numbers import parse_numbers, shown_mark
+from fedphm.source import DateOrder
 from fedphm.types import MAX_READING, Array
 
-NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
-_NO_READING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+_SAMPLE = 1000
+_EXACT_FLOATS = {pa.float32(): 2**24, pa.float64(): 2**53}
 _NAMES_SHOWN = 30
 
 
@@ -38,7 +45,8 @@ class Table:
     """(rows,) where each row stands in the file."""
     counted_in: str = "line"
     headerless: bool = False
-    decimal_comma: bool = False
+    decimal_mark: str | None = None
+    """None unless the file's numbers have shown it."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     """A caller's name for a column, to the file's."""
 
@@ -57,11 +65,15 @@ class Table:
         """The entry of `columns` that `column` stands for."""
         return column_key(self.aliases.get(column_key(column), column))
 
-    def aliased(self, names: Mapping[str, str]) -> "Table":
+    def aliased(self, names: Mapping[str, str]) -> Self:
         return replace(self, aliases={column_key(ours): theirs for ours, theirs in names.items()})
 
     def place(self, row: int) -> str:
-        return f"{self.name} {self.counted_in} {self.lines[row]}"
+        return f"{self.name} {self.line(row)}"
+
+    def line(self, row: int) -> str:
+        """`place`, for a message that has named the table already."""
+        return f"{self.counted_in} {self.lines[row]}"
 
     def require(
         self, columns: Sequence[str], remedy: str = "", kind: type[DataError] = DataError
@@ -82,7 +94,7 @@ class Table:
 
     def categories(self, column: str) -> tuple[Array, Array]:
         """The distinct values of `text` by first appearance, and each row's index into them."""
-        strings = pc.utf8_normalize(self._strings(column), "NFC")
+        strings = pc.utf8_normalize(self._strings(column), "NFC").cast(pa.large_string())
         encoded = strings.combine_chunks().dictionary_encode()
         return encoded.dictionary.to_numpy(zero_copy_only=False), encoded.indices.to_numpy()
 
@@ -91,19 +103,42 @@ class Table:
         self.require(columns)
         values = np.empty((len(columns), len(self)))
         for index, column in enumerate(columns):
-            values[index] = self._floats(column).to_numpy()
+            values[index] = self.floats(column)
             if (absurd := np.abs(values[index]) > MAX_READING).any():
                 raise self.refusal(absurd, column, "too large to be a reading; correct the cell")
         return np.ascontiguousarray(values.T)
 
-    def refusal(self, wrong: Array, column: str, cause: str) -> DataError:
+    def floats(self, column: str, blank: Sequence[str] = ()) -> Array:
+        """(rows,) numbers of any size, with NaN for an empty cell and for any text of `blank`."""
+        cells = self.cells[self._position(column)]
+        # Arrow's own cast of a decimal may miss the nearest float.
+        if self.decimal_mark != "," and not pa.types.is_decimal(cells.type):
+            with suppress(pa.ArrowException):  # some cell is more than a bare number
+                return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy())
+        strings = self._strings(column)
+        if blank:
+            strings = pc.if_else(pc.is_in(strings, pa.array(blank)), "", strings)
+        mark = self.decimal_mark or shown_mark(strings[:_SAMPLE].to_pylist())
+        try:
+            return np.asarray(parse_numbers(strings, mark).to_numpy())
+        except CellError as error:
+            raise self.refusal(error.wrong, column, error.cause) from None
+
+    def seconds(self, column: str, order: DateOrder | None) -> Array:
+        """(rows,) dates and times as whole seconds since 1970, with NaN for an empty cell."""
+        try:
+            return parse_dates(self._strings(column), order)
+        except CellError as error:
+            raise self.refusal(error.wrong, column, error.cause, error.kind) from None
+
+    def refusal(
+        self, wrong: Array, column: str, cause: str, kind: type[DataError] = DataError
+    ) -> DataError:
         """The error that quotes `column` in the first row for which the mask `wrong` is true."""
         row = int(wrong.argmax())
         cell = self._strings(column)[row].as_py()
         name = self.header[self._position(column)]
-        return DataError(
-            f"{self.place(row)}: {name} is {quoted(cell) if cell else 'empty'}, {cause}"
-        )
+        return kind(f"{self.place(row)}: {name} is {quoted(cell) if cell else 'empty'}, {cause}")
 
     def without_empty_rows(self) -> "Table":
         empty = np.arange(len(self))
@@ -140,6 +175,11 @@ class Table:
 
     def _strings(self, column: str) -> pa.ChunkedArray:
         cells = self.cells[self._position(column)]
+        if (exact := _EXACT_FLOATS.get(cells.type)) and (
+            pc.max(pc.abs(cells)).as_py() or 0
+        ) < exact:
+            with suppress(pa.ArrowInvalid):  # as a float, a twelve-digit id has an exponent
+                cells = cells.cast(pa.int64())
         try:
             return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
         except pa.ArrowException:
@@ -147,26 +187,18 @@ class Table:
                 f"{self.name}: {column} holds {cells.type}, not numbers or text"
             ) from None
 
-    def _floats(self, column: str) -> pa.ChunkedArray:
-        if not self.decimal_comma:
-            try:
-                return self.cells[self._position(column)].cast(pa.float64(), safe=False)
-            except pa.ArrowException:
-                pass  # some cell is more than a bare number
-        # Where the comma is the decimal mark, 1.234 may be a thousand: the swap makes it fail.
-        strings = self._strings(column)
-        swaps = [(".", "?"), (",", ".")] if self.decimal_comma else []
-        for old, new in [("−", "-"), *swaps]:
-            strings = pc.replace_substring(strings, old, new)
-        empty = pc.is_in(pc.ascii_lower(strings), pa.array(_NO_READING))
-        strings = pc.if_else(empty, None, strings)
-        try:
-            return strings.cast(pa.float64())
-        except pa.ArrowInvalid:
-            fine = pc.match_substring_regex(strings, f"^{NUMBER.replace(',', '')}$")
-            example = "1234,5" if self.decimal_comma else "1234.5"
-            cause = f"not a number such as {example}; correct the cell"
-            raise self.refusal(~fine.fill_null(True).to_numpy(), column, cause) from None
+
+Check = Callable[[Table], None]
+"""Raises `DataError` for a table that lacks what its reader looks for."""
+
+
+def arrow_column(values: "pd.Series[Any] | Sequence[Any]") -> pa.ChunkedArray:
+    """Python's or pandas' values as cells. Those of mixed or unusual types become text."""
+    with suppress(pa.ArrowException, OverflowError, TypeError):
+        cells = pa.table([pa.array(values, from_pandas=True)], [""])[0]
+        if not isinstance(cells.type, pa.BaseExtensionType):
+            return cells
+    return pa.chunked_array([pa.array(pd.Series(values, dtype=object).astype("string"))])
 
 
 def _listed(names: Sequence[str]) -> str:

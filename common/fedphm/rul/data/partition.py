@@ -6,24 +6,33 @@ import numpy as np
 import pandas as pd
 
 from fedphm.errors import ConfigError, DataError
-from fedphm.io.tables import Table
+from fedphm.io.tables import DAY
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.data.histories import to_fleet
-from fedphm.rul.data.reader import training_histories
+from fedphm.rul.data.reader import training_lives
+from fedphm.rul.data.records.assembly import to_fleet
+from fedphm.rul.data.records.events import Kind
+from fedphm.rul.data.records.histories import Histories
+from fedphm.rul.data.records.lives import Lives
+from fedphm.rul.data.records.readings import read_columns, read_readings
 from fedphm.source import Source
 from fedphm.types import Array
 
 
 def assign_engines(fleet: Fleet, partition: str, nodes: int) -> Array:
-    """(engines,) the node that holds each engine."""
-    engines = len(fleet.units)
+    """(lives,) the node that holds each. All of an engine's lives are on one."""
+    begins = np.r_[True, fleet.units[1:] != fleet.units[:-1]]
+    longest = np.maximum.reduceat(fleet.cycle[fleet.last], np.flatnonzero(begins))
+    return np.asarray(_holders(fleet.units[begins], longest, partition, nodes)[begins.cumsum() - 1])
+
+
+def _holders(ids: Array, lifespans: Array, partition: str, nodes: int) -> Array:
+    engines = len(ids)
     if nodes > engines:
         raise ConfigError(f"--nodes {nodes} is more than the data's {engines} engines")
     if partition == "lifespan":
-        rank = np.argsort(np.argsort(fleet.cycle[fleet.last], kind="stable"))
-        return rank * nodes // engines
-    if all(unit.isdecimal() for unit in fleet.units):
-        by_id = np.array([int(unit) % nodes for unit in fleet.units])
+        return np.argsort(np.argsort(lifespans, kind="stable")) * nodes // engines
+    if all(unit.isdecimal() for unit in ids):
+        by_id = np.array([int(unit) % nodes for unit in ids])
         if len(np.unique(by_id)) == nodes:
             return by_id
     # Ids that are not numbers, or that would leave a node empty, go by sorted position.
@@ -32,28 +41,81 @@ def assign_engines(fleet: Fleet, partition: str, nodes: int) -> Array:
 
 def split_fleet(source: Source, partition: str, nodes: int) -> Iterator[pd.DataFrame]:
     """The share that each node of a local run holds, with every column and with `failed`."""
-    histories, failed = training_histories(source)
-    table, engine = histories.table, histories.engine
-    holder = assign_engines(
-        to_fleet(histories, (), (), np.zeros(len(failed)), failed), partition, nodes
+    return (rows for rows, _ in split_records(source, partition, nodes))
+
+
+def split_records(
+    source: Source, partition: str, nodes: int
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Each node's readings, with every column and with `failed`, and its events."""
+    lives, failed = training_lives(source)
+    histories, plain = lives.histories, source.model_copy(update={"valid": {}})
+    bare = to_fleet(lives, read_readings(histories, (), (), plain), failed)
+    holder = dict(zip(bare.units, assign_engines(bare, partition, nodes), strict=True))
+    tables = _rows(histories, failed, source), _events(lives)
+    rows, events = (table.groupby(table["unit"].map(holder)).indices for table in tables)
+    return (
+        (tables[0].iloc[rows[node]], tables[1].iloc[events.get(node, [])]) for node in range(nodes)
     )
-    rewritten = [table.key(column) for column in ("unit", "cycle", "failed")]
+
+
+def _rows(histories: Histories, failed: Array, source: Source) -> pd.DataFrame:
+    table = histories.table
+    stamps = {"unit": histories.units[histories.life]}
+    if not histories.in_days:
+        stamps["cycle"] = histories.cycle
+    if not np.isnan(histories.seconds).all():
+        stamps["time"] = _dates(histories.seconds)
+    rewritten = [table.key(column) for column in (*stamps, "failed")]
     ours = {table.key(column): column for column in table.aliases}
     others = {
-        ours.get(column, column): _values(table, ours.get(column, column))[histories.rows]
+        ours.get(column, column): _values(histories, ours.get(column, column), source)
         for column in table.columns
         if column not in rewritten and (column in ours or column not in table.aliases)
     }
-    whole = pd.DataFrame(
-        {"unit": histories.units[engine], "cycle": histories.cycle}
-        | others
-        | {"failed": failed[engine].astype(int)}
-    )
-    return (whole[holder[engine] == node] for node in range(nodes))
+    # In all the rows of an engine with several lives, it would speak of the last life alone.
+    several = np.bincount(histories.engine)[histories.engine] > 1
+    marked = failed[histories.life] & (~several[histories.life] | histories.at_ends(failed))
+    return pd.DataFrame(stamps | others | {"failed": marked.astype(int)})
 
 
-def _values(table: Table, column: str) -> Array:
+def _values(histories: Histories, column: str, source: Source) -> Array:
+    table = histories.table
     try:
-        return table.numbers([column])[:, 0]
-    except DataError:  # notes, dates and the like go along as they are
-        return table.text(column)
+        if column == "phase":
+            return np.asarray(table.text(column)[histories.rows])
+        table.floats(column, list(map(str, source.missing)))
+    except DataError:  # notes and the like go along as they are
+        return np.asarray(table.text(column)[histories.rows])
+    return read_columns(histories, [column], source)[0][:, 0]
+
+
+def _events(lives: Lives) -> pd.DataFrame:
+    """With an overhaul wherever only other engines, or an option, showed a life to begin."""
+    histories, events = lives.histories, lives.histories.events
+    words = np.array([kind.name.lower() for kind in Kind], object)[events.kind]
+    given = pd.DataFrame(
+        {
+            "unit": histories.ids[events.engine],
+            "cycle": events.cycle,
+            "time": _dates(events.seconds),
+            "event": words,
+        }
+    )
+    new = lives.unexplained & (lives.origin > 0)
+    found = pd.DataFrame(
+        {
+            "unit": histories.units[new],
+            "cycle": lives.origin[new],
+            "time": _dates(histories.seconds[histories.first[new]] - DAY),
+            "event": "overhaul",
+        }
+    )
+    return pd.concat([given, found])
+
+
+def _dates(seconds: Array) -> Array:
+    known = ~np.isnan(seconds)
+    text = np.full(len(seconds), None)
+    text[known] = np.datetime_as_string(seconds[known].astype("datetime64[s]"), unit="auto")
+    return text

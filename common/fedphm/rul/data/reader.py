@@ -1,5 +1,8 @@
-"""From files to a `Fleet`, for training, testing and prediction alike."""
+"""From an airline's records to a `Fleet`, for training, testing and prediction alike."""
 
+import logging
+import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,87 +11,149 @@ import pandas as pd
 from fedphm.errors import DataError
 from fedphm.io.tables import Table, column_key, open_table
 from fedphm.rul.config import CMAPSS_COLUMNS, RulConfig
-from fedphm.rul.data.file_names import find, labels_beside, locate
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.data.histories import Histories, check_distinct, sort_histories, to_fleet
-from fedphm.rul.data.labels import failures, labels_in_column, labels_in_file
+from fedphm.rul.data.records import labels
+from fedphm.rul.data.records.assembly import to_fleet, with_renewals
+from fedphm.rul.data.records.events import NO_EVENTS, open_events, read_events
+from fedphm.rul.data.records.file_names import Role, holds, is_data_set, labels_beside, locate
+from fedphm.rul.data.records.histories import Histories, sort_histories
+from fedphm.rul.data.records.lives import Lives
+from fedphm.rul.data.records.readings import check_distinct, read_columns, read_readings
+from fedphm.rul.data.records.stamps import check_stamped, read_stamps
 from fedphm.source import Source
 from fedphm.types import Array
 
+log = logging.getLogger(__name__)
 
-def read_histories(data: Source | pd.DataFrame, config: RulConfig) -> Fleet:
-    """Engines whose future is unknown. Of a folder, the test engines."""
-    table = (
-        open_table(data) if isinstance(data, pd.DataFrame) else _open(locate(data, "test"), data)
-    )
-    histories = sort_histories(table)
-    return _fleet(histories, config, known=np.zeros(len(histories.units), bool))
+EventData = pd.DataFrame | Source | str | os.PathLike[str]
+
+_NO_READINGS = ("unit", "cycle", "time", "phase", "event", "failed", "rul")
+
+
+def read_histories(
+    data: Source | pd.DataFrame, config: RulConfig, events: EventData | None = None
+) -> Fleet:
+    """Engines whose future is unknown. Of a data set's folder, the test engines.
+
+    `events` takes the place of the source's own.
+    """
+    if isinstance(data, pd.DataFrame):
+        source, table = Source(path=Path()), open_table(data, check=check_stamped)
+    else:
+        source, table = data, _open(locate(data, "test"))
+    if not (events is None or isinstance(events, pd.DataFrame | Source)):
+        events = Source(path=events)
+    lives = Lives(_histories(table, source, events), source.age_from)
+    fleet = _fleet(lives, config, source, labels.failures_so_far(lives, source.run_to_failure))
+    return with_renewals(fleet, lives.renewals())
 
 
 def read_training(source: Source, config: RulConfig) -> Fleet:
-    histories, failed = training_histories(source)
-    return _fleet(histories, config, known=failed)
+    lives, failed = training_lives(source)
+    fleet = _fleet(lives, config, source, failed)
+    if np.isnan(fleet.sensors).all():
+        raise DataError(
+            f"{lives.histories.table.name} has no row with all its settings and a sensor reading; "
+            "export the empty columns again"
+        )
+    return fleet
 
 
 def inspect_training(source: Source, config: RulConfig) -> None:
     """Check all that does not depend on which settings and sensors a federation will name."""
-    table = training_histories(source)[0].table
+    histories = training_lives(source)[0].histories
+    table = histories.table
     usual = [column for column in (*config.settings, *config.sensors) if column in table]
-    mapped = [column for column in table.aliases if column not in ("unit", "failed", "rul")]
-    columns = list(dict.fromkeys(["cycle", *map(column_key, usual), *mapped]))
-    check_distinct(table, ["unit", *table.aliases])
-    table.numbers(columns)
+    mapped = [column for column in table.aliases if column not in _NO_READINGS]
+    table.require(mapped)
+    check_distinct(table, list(dict.fromkeys(["unit", *table.aliases])))
+    columns = list(dict.fromkeys([*map(column_key, usual), *mapped]))
+    read_columns(histories, columns, source.model_copy(update={"valid": {}}))
 
 
-def training_histories(source: Source) -> tuple[Histories, Array]:
-    """The histories, and (engines,) whether each ends in a failure."""
-    path = locate(source, "train")
-    if labels := labels_beside(path):
+def training_lives(source: Source) -> tuple[Lives, Array]:
+    """The lives, and whether each ends in a failure."""
+    source = locate(source, "train")
+    if beside := labels_beside(source):
         raise DataError(
-            f"{path} is a test set, with its labels in {labels.name}; train on another file"
+            f"{source.name} is a test set, with its labels in {beside.name}; train on another file"
         )
-    histories = sort_histories(_open(path, source))
-    failed = failures(histories, path, source.run_to_failure)
-    if failed is None:
+    lives = Lives(open_histories(source), source.age_from)
+    if (failed := _failures(lives, source)) is None:
         raise DataError(
-            f"{path} does not say which engines failed, and a history's last row is never taken "
-            "for a failure. Add a `failed` column of 1 or 0; or, if every history ends in a "
-            "failure, pass --run-to-failure, or set run_to_failure = true under a node's [data]"
+            f"{source.name} does not say which engines failed, and a history's last row is never "
+            "taken for a failure. Add a `failed` column of 1 or 0, or a table of --events; or, if "
+            "every history ends in a failure, pass --run-to-failure, or set run_to_failure = true "
+            "under a node's [data]"
         )
-    return histories, failed
+    return lives, failed
 
 
 def has_test(source: Source) -> bool:
     """Judged by names alone, so that a server never opens a file that nodes train on."""
-    return bool(find(source, "test") if source.path.is_dir() else labels_beside(source.path))
+    if not is_data_set(source):
+        return bool(labels_beside(source))
+    if holds(source, "test") and holds(source, "train") and source.event_source():
+        log.warning("--events is of the training engines; test with --test and --test-events")
+        return False
+    return holds(source, "test")
 
 
 def read_test(source: Source, config: RulConfig) -> Fleet:
-    path = locate(source, "test")
-    histories, labels = sort_histories(_open(path, source)), labels_beside(path)
-    everyone = np.ones(len(histories.units), bool)
+    source = locate(source, "test")
+    histories, beside = open_histories(source), labels_beside(source)
+    lives = Lives(histories, source.age_from)
     if "rul" in histories.table:
-        left = labels_in_column(histories)
-        if labels and (differ := left != labels_in_file(histories, labels)).any():
-            cause = f"has another rul in {labels.name}; keep one of the two"
-            raise histories.refusal(histories.at_ends(differ), cause)
-        return _fleet(histories, config, everyone, left)
-    if labels:
-        return _fleet(histories, config, everyone, labels_in_file(histories, labels))
-    if (failed := failures(histories, path, source.run_to_failure)) is not None:
-        return _fleet(histories, config, known=failed)
-    raise DataError(
-        f"{path} has no labels to test against; add a `rul` or a `failed` column, "
-        "or name it test_NAME with a RUL_NAME file beside it"
-    )
+        left = labels.labels_in_column(lives)
+        if beside and (differ := left != labels.labels_in_file(histories, beside)).any():
+            cause = f"has another rul in {beside.name}; keep one of the two"
+            raise histories.refusal(
+                histories.at_ends(np.flatnonzero(histories.latest)[differ]), cause
+            )
+    elif beside:
+        left = labels.labels_in_file(histories, beside)
+    elif (failed := _failures(lives, source)) is not None:
+        return _fleet(lives, config, source, failed)
+    else:
+        raise DataError(
+            f"{source.name} has no labels to test against; add a `rul` or a `failed` column, "
+            "give its events, or name it test_NAME with a RUL_NAME file beside it"
+        )
+    fleet = _fleet(lives, config, source, known=histories.latest)
+    return replace(fleet if histories.latest.all() else fleet.select(histories.latest), left=left)
 
 
-def _open(path: Path, source: Source) -> Table:
-    return open_table(source.at(path), headerless=CMAPSS_COLUMNS)
+def open_histories(source: Source, role: Role = "train") -> Histories:
+    """The source's rows, sorted into lives. No setting or sensor has been read yet."""
+    return _histories(_open(locate(source, role)), source)
 
 
-def _fleet(
-    histories: Histories, config: RulConfig, known: Array, left: Array | None = None
-) -> Fleet:
-    left = np.zeros(len(known)) if left is None else left
-    return to_fleet(histories, config.settings, config.sensors, left, known)
+def _open(source: Source) -> Table:
+    events = source.event_source()
+    apart = [events.path] if events and isinstance(events.path, Path) else []
+    return open_table(source, headerless=CMAPSS_COLUMNS, check=_check_readings, apart=apart)
+
+
+def _check_readings(table: Table) -> None:
+    check_stamped(table)
+    if "event" in table and set(table.columns) <= set(map(table.key, _NO_READINGS)):
+        raise DataError(f"{table.name} holds events and no readings; give it with --events")
+
+
+def _histories(
+    table: Table, source: Source, given: Source | pd.DataFrame | None = None
+) -> Histories:
+    ids, stamps = read_stamps(table, source.date_order)
+    events, data = NO_EVENTS, source.event_source() if given is None else given
+    if data is not None and (listing := open_events(data, source)):
+        events = read_events(listing, source, ids, stamps)
+    return sort_histories(table, ids, stamps, events)
+
+
+def _failures(lives: Lives, source: Source) -> Array | None:
+    return labels.failures(lives, source.run_to_failure, has_events=bool(source.event_source()))
+
+
+def _fleet(lives: Lives, config: RulConfig, source: Source, known: Array) -> Fleet:
+    readings = read_readings(lives.histories, config.settings, config.sensors, source)
+    return to_fleet(lives, readings, known)

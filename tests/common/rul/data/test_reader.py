@@ -59,6 +59,7 @@ def test_an_airlines_export_gives_the_same_fleet_as_nasas_text(fleet, tmp_path):
         ("10 007 9 7", "007 7 9 10"),
         ("B-2 A-10 A-9 NA 1E5", "1E5 A-9 A-10 B-2 NA"),
         ("2.0 10.0 1.000000000000000000e+00", "1 2 10"),
+        ("7.31204000001e+11 7.3120400001e+11 12.0", "12 731204000001 731204000010"),
         ("12.1 12.0 12.10", "12.0 12.1 12.10"),
     ],
 )
@@ -72,7 +73,9 @@ def test_rows_in_any_order_give_sorted_histories(keys, random):
     rows = [(unit, cycle, 0, unit, cycle) for unit, cycle in sorted(keys)]
     random.shuffle(rows)
     fleet = reader.read_histories(pd.DataFrame(rows, columns=HEADER.split(",")), SMALL)
-    found = zip(fleet.by_row(fleet.units).astype(int), fleet.cycle, strict=True)
+    found = zip(
+        fleet.by_row(fleet.units).astype(int), fleet.cycle + fleet.by_row(fleet.origin), strict=True
+    )
     assert list(found) == list(map(tuple, fleet.sensors)) == sorted(keys)
 
 
@@ -86,7 +89,7 @@ def test_rows_in_any_order_give_sorted_histories(keys, random):
         (",2,0,1,1", "line 4: unit is empty"),
         ("#REF!,2,0,1,1", "line 4: unit is '#REF!', not an engine's id"),
         ("Total,2,0,2,2", "line 4: unit is 'Total', a summary"),
-        ("C,1,0,,", "line 4: engine C has no row with all its settings and a sensor reading"),
+        ("7.31204E+11,1,0,1,1", "line 4: unit is '7.31204E+11', an id that a spreadsheet has"),
     ],
 )
 def test_an_ambiguous_row_is_refused_by_line(write, row, message):
@@ -110,12 +113,6 @@ def test_empty_readings_are_counted_and_a_row_without_settings_gives_no_readings
     assert fleet.cycle.tolist() == [1, 2, 3, 2]
     assert fleet.settings[:, 0].tolist() == [5, 5, 7, 8]
     np.testing.assert_equal(fleet.sensors, [[1, np.nan], [np.nan, np.nan], [3, 3], [5, 5]])
-
-
-def test_a_sensor_that_was_never_read_is_refused(write):
-    rows = "".join(f"A,{cycle},0,1,\n" for cycle in range(1, 20))
-    with pytest.raises(DataError, match="n2 is empty in every row"):
-        reader.read_histories(write(f"{HEADER}\n{rows}"), SMALL)
 
 
 @pytest.mark.parametrize(
@@ -145,7 +142,7 @@ def test_unclear_failures_are_refused(write, name, cells, setting, message):
 
 
 def test_only_nasas_training_files_are_known_to_run_to_failure(fleet, write, tmp_path):
-    text = "".join((fleet / "train_FD004.txt").read_text().splitlines(keepends=True)[:20])
+    text = (fleet / "train_FD004.txt").read_text()
     (tmp_path / "train_FD002.txt.gz").write_bytes(gzip.compress(text.encode()))
     assert reader.read_training(Source(path=tmp_path), CMAPSS).known.all()
     headed = f"{' '.join(CMAPSS_COLUMNS)}\n{text}"
@@ -154,7 +151,7 @@ def test_only_nasas_training_files_are_known_to_run_to_failure(fleet, write, tmp
             reader.read_training(write(content, name), CMAPSS)
         for setting in (True, False):
             source = write(content, name, run_to_failure=setting)
-            assert reader.read_training(source, CMAPSS).known.tolist() == [setting]
+            assert reader.read_training(source, CMAPSS).known.tolist() == [setting] * 28
 
 
 @pytest.mark.parametrize("cells", ["12,11,10,32,31,30", "10,10,10,30,30,30", ",,10,,,30"])
@@ -230,7 +227,7 @@ def test_inspection_needs_no_sensor_names_and_tells_faulty_from_foreign(write, t
     reader.inspect_training(write(TWO, run_to_failure=True), CMAPSS)
     for text, settings, message in (
         (TWO, {}, "which engines failed"),
-        (TWO + "A,1,0,1,1\n", {"run_to_failure": True}, "twice"),
+        (TWO + "A,1,0,2,1\n", {"run_to_failure": True, "columns": {"t": "egt"}}, "twice"),
         (TWO + "A,2,0,x,1\n", {"run_to_failure": True, "columns": {"t": "egt"}}, "egt is 'x'"),
     ):
         with pytest.raises(DataError, match=message) as refusal:

@@ -7,13 +7,13 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from fedphm.errors import DataError, WrongKindError
+from fedphm.errors import DataError
 from fedphm.source import Source
 
 Role = Literal["train", "test", "rul"]
 
 DEFAULT_SUBSET = "FD004"
-_NAME = re.compile(r"(train|test|rul)(?:_([^.]+))?\.(?:txt|csv|tsv|parquet)(?:\.gz)?", re.I)
+_NAME = re.compile(r"(train|test|rul)(?:_([^.]+))?\.(?:txt|csv|tsv|parquet|xlsx)(?:\.gz)?", re.I)
 
 
 class _Name(NamedTuple):
@@ -21,30 +21,38 @@ class _Name(NamedTuple):
     subset: str
 
 
-def locate(source: Source, role: Role) -> Path:
-    """`source` itself if it is a file, or else the file in it that plays `role`."""
-    if not source.path.is_dir():
-        named = _parse(source.path).subset
+def locate(source: Source, role: Role) -> Source:
+    """The file that plays `role`, if `source` is the folder of a data set, and else `source`."""
+    if not isinstance(path := source.path, Path):
+        return source
+    if not is_data_set(source):
+        named = _parse(path).subset
         if source.subset and re.fullmatch(r"FD\d+", named) and named != source.subset.upper():
-            raise DataError(f"{source.path} is not of subset {source.subset}; drop one of the two")
-        return source.path
-    if path := find(source, role):
-        return path
-    kind = DataError if _listing(source.path) else WrongKindError
-    subset = _subset(source)
-    raise kind(
-        f"{source.path} holds no {role}{subset and '_'}{subset}.txt, nor a .csv, .tsv or .parquet "
+            raise DataError(f"{path} is not of subset {source.subset}; drop one of the two")
+        return source
+    subset = _subset(path, source.subset)
+    if file := _only(path, _Name(role, subset)):
+        return source.model_copy(update={"path": file})
+    raise DataError(
+        f"{path} holds no {role}{subset and '_'}{subset}.txt, nor a .csv, .tsv or .parquet "
         "of that name; give the path of the file itself"
     )
 
 
-def find(source: Source, role: Role) -> Path | None:
-    """The file that plays `role` in the folder `source`."""
-    return _only(source.path, _Name(role, _subset(source)))
+def is_data_set(source: Source) -> bool:
+    """Whether it is a folder of files with roles, as opposed to one of exports or partitions."""
+    return isinstance(source.path, Path) and bool(_listing(source.path))
 
 
-def labels_beside(path: Path) -> Path | None:
-    """The RUL file that goes with `path`, if that is a test file."""
+def holds(source: Source, role: Role) -> bool:
+    path = source.path
+    return isinstance(path, Path) and bool(_only(path, _Name(role, _subset(path, source.subset))))
+
+
+def labels_beside(source: Source) -> Path | None:
+    """The RUL file that goes with `source`, if that is a test file."""
+    if not isinstance(path := source.path, Path):
+        return None
     role, subset = _parse(path)
     return _only(path.parent, _Name("rul", subset)) if role == "test" else None
 
@@ -58,18 +66,18 @@ def _listing(folder: Path) -> dict[Path, _Name]:
     return {path: name for path in sorted(folder.glob("*")) if (name := _parse(path)).role}
 
 
-def _subset(source: Source) -> str:
-    subsets = {name.subset for name in _listing(source.path).values()}
+def _subset(folder: Path, chosen: str | None) -> str:
+    subsets = {name.subset for name in _listing(folder).values()}
     choices = ", ".join(sorted(subset or "one without a name" for subset in subsets))
-    if source.subset:
-        if subsets and source.subset.upper() not in subsets:
-            raise DataError(f"{source.path} holds no subset {source.subset}; it has {choices}")
-        return source.subset.upper()
+    if chosen:
+        if subsets and chosen.upper() not in subsets:
+            raise DataError(f"{folder} holds no subset {chosen}; it has {choices}")
+        return chosen.upper()
     if not subsets or DEFAULT_SUBSET in subsets:
         return DEFAULT_SUBSET
     if len(subsets) > 1:
         raise DataError(
-            f"{source.path} holds several subsets, {choices}; choose one with --subset, "
+            f"{folder} holds several subsets, {choices}; choose one with --subset, "
             "or in a node's config with subset under [data]"
         )
     return subsets.pop()

@@ -1,0 +1,58 @@
+"""Tables set one below another, such as a folder's files, each still read in its own way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from fedphm.io.tables.table import Table, column_key
+from fedphm.types import Array
+
+
+@dataclass(frozen=True)
+class Stack(Table):
+    """Columns are matched by name. Where a part lacks one, its cells are empty."""
+
+    parts: Sequence[Table] = ()
+
+    def place(self, row: int) -> str:
+        part = self.parts[int(np.searchsorted(self._ends, row % len(self), side="right"))]
+        return f"{part.name} {part.counted_in} {self.lines[row]}"
+
+    def line(self, row: int) -> str:
+        return self.place(row)
+
+    def floats(self, column: str, blank: Sequence[str] = ()) -> Array:
+        key = self._key_of(column)
+        return np.concatenate(
+            [
+                part.floats(key, blank) if key in part else np.full(len(part), np.nan)
+                for part in self.parts
+            ]
+        )
+
+    def _strings(self, column: str) -> pa.ChunkedArray:
+        key = self._key_of(column)
+        chunks = (
+            part._strings(key).chunks if key in part else [pa.repeat("", len(part))]
+            for part in self.parts
+        )
+        return pa.chunked_array([chunk for some in chunks for chunk in some])
+
+    def _key_of(self, column: str) -> str:
+        self.require([column])
+        return self.key(column)
+
+    @cached_property
+    def _ends(self) -> Array:
+        return np.cumsum([len(part) for part in self.parts])
+
+
+def stacked(name: str, parts: Sequence[Table]) -> Table:
+    if len(parts) == 1:
+        return parts[0]
+    header = {column_key(column): column for part in parts for column in part.header}
+    lines = np.concatenate([part.lines for part in parts])
+    return Stack(name, list(header.values()), (), lines, parts=parts)

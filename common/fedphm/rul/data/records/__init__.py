@@ -1,0 +1,1 @@
+"""From an airline's tables of readings and events to the lives of its engines."""
