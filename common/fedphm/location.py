@@ -29,7 +29,7 @@ class Database:
 
     @classmethod
     def at(cls, url: str) -> Self:
-        masked = _SECRET_OPTION.sub(rf"\1{MASK}", _PASSWORD.sub(rf"\1{MASK}\2", url))
+        masked = _PASSWORD.sub(rf"\1{MASK}\2", _SECRET_OPTION.sub(rf"\1{MASK}", url))
         if masked != url:
             _as_given[masked] = url
         return cls(masked)

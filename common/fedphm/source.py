@@ -1,6 +1,7 @@
 """Where data lies and how to read it: the part of a task's input that never leaves its machine."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -99,8 +100,10 @@ class Source(Document):
         asks = self.query or self.events_query
         if asks or any(isinstance(place, Database) for place in self._places.values()):
             return None
-        stats = [(file, file.stat()) for file in self.files()]
-        listing = [(str(file), stat.st_size, stat.st_mtime_ns) for file, stat in stats]
+        listing = []
+        for file in self.files():
+            with suppress(FileNotFoundError):  # an export's scratch file, just renamed
+                listing.append((str(file), file.stat().st_size, file.stat().st_mtime_ns))
         return hashlib.sha256(repr(listing).encode()).hexdigest()
 
     def check_exists(self) -> None:

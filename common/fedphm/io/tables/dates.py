@@ -31,7 +31,7 @@ _BY_ORDER = {
     "mdy": ("%m %d %Y", "%m %d %y"),
     "ymd": ("%y %m %d",),
 }
-_NOT_A_DATE = "not a date such as 2024-03-31 or 2024-03-31 14:05; correct the cell"
+_NOT_A_DATE = "not a date such as 2024-03-31 or 2024-03-31 14:05"
 
 
 def parse_dates(strings: pa.ChunkedArray, order: DateOrder | None) -> Array:
@@ -44,8 +44,8 @@ def parse_dates(strings: pa.ChunkedArray, order: DateOrder | None) -> Array:
         seconds = _days(days, day, order)[day] + np.array(list(map(_clock, clocks)))[clock]
     if (wrong := filled & ~((seconds >= EARLIEST) & (seconds < LATEST))).any():
         if np.array_equal(wrong, filled):
-            raise CellError(wrong, _NOT_A_DATE, NoDatesError)
-        raise CellError(wrong, _NOT_A_DATE)
+            raise CellError(wrong, f"{_NOT_A_DATE}; export the column as dates", NoDatesError)
+        raise CellError(wrong, f"{_NOT_A_DATE}; correct the cell")
     return seconds
 
 

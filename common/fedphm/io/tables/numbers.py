@@ -56,6 +56,15 @@ def parse_numbers(strings: pa.ChunkedArray, mark: str | None) -> pa.ChunkedArray
     return _floats(pc.replace_substring_regex(strings, f"[{_OTHER[mark]}{_GAPS}]", ""), mark)
 
 
+def ungrouped(counts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Whole numbers without their separators. As a count, 1.003 has one meaning, wherever it is."""
+    if not pc.all(_matches(counts, r"|0|[1-9][0-9]{0,2}([.,][0-9]{3})*")).as_py():
+        return counts
+    if pc.all(_matches(counts, r"|[0-9]+[.,]000")).as_py():  # three decimals, perhaps
+        return counts
+    return pc.replace_substring_regex(counts, "[.,]", "")
+
+
 def _matches(strings: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
     return pc.match_substring_regex(strings, f"^({pattern})$")
 

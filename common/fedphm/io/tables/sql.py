@@ -64,7 +64,7 @@ def _url(database: Database) -> sa.URL:
         raise DataError(f"{database}: write @ in a password as %40, or set {PASSWORD_VARIABLE}")
     if url.username and url.password in (None, MASK):
         url = url._replace(password=os.environ.get(PASSWORD_VARIABLE))
-    return url
+    return url.difference_update_query([key for key in url.query if url.query[key] == MASK])
 
 
 def _batches(name: str, url: sa.URL, statement: str, deadline: float) -> Iterator[Table]:

@@ -24,11 +24,11 @@ class Stack(Table):
     def line(self, row: int) -> str:
         return self.place(row)
 
-    def floats(self, column: str, blank: Sequence[str] = ()) -> Array:
+    def floats(self, column: str, codes: Sequence[str] = (), *, whole: bool = False) -> Array:
         key = self._key_of(column)
         return np.concatenate(
             [
-                part.floats(key, blank) if key in part else np.full(len(part), np.nan)
+                part.floats(key, codes, whole=whole) if key in part else np.full(len(part), np.nan)
                 for part in self.parts
             ]
         )

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from fedphm.errors import DataError
 from fedphm.io.tables.dates import parse_dates
 from fedphm.io.tables.errors import CellError
-from fedphm.io.tables.numbers import parse_numbers, shown_mark
+from fedphm.io.tables.numbers import parse_numbers, shown_mark, ungrouped
 from fedphm.source import DateOrder
 from fedphm.types import MAX_READING, Array
 
@@ -108,16 +108,25 @@ class Table:
                 raise self.refusal(absurd, column, "too large to be a reading; correct the cell")
         return np.ascontiguousarray(values.T)
 
-    def floats(self, column: str, blank: Sequence[str] = ()) -> Array:
-        """(rows,) numbers of any size, with NaN for an empty cell and for any text of `blank`."""
+    def floats(self, column: str, codes: Sequence[str] = (), *, whole: bool = False) -> Array:
+        """(rows,) numbers of any size: NaN for an empty cell, infinity for a text of `codes`.
+
+        `whole` says that the column holds counts, which settles what 1,234 is.
+        """
         cells = self.cells[self._position(column)]
+        if (
+            whole
+            and pa.types.is_string(cells.type)
+            and not pc.all(pc.ascii_is_decimal(cells)).as_py()
+        ):
+            cells = ungrouped(self._strings(column))
         # Arrow's own cast of a decimal may miss the nearest float.
         if self.decimal_mark != "," and not pa.types.is_decimal(cells.type):
             with suppress(pa.ArrowException):  # some cell is more than a bare number
                 return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy())
-        strings = self._strings(column)
-        if blank:
-            strings = pc.if_else(pc.is_in(strings, pa.array(blank)), "", strings)
+        strings = self._as_text(cells, column)
+        if codes:
+            strings = pc.if_else(pc.is_in(strings, pa.array(codes)), "inf", strings)
         mark = self.decimal_mark or shown_mark(strings[:_SAMPLE].to_pylist())
         try:
             return np.asarray(parse_numbers(strings, mark).to_numpy())
@@ -174,7 +183,11 @@ class Table:
         return first
 
     def _strings(self, column: str) -> pa.ChunkedArray:
-        cells = self.cells[self._position(column)]
+        return self._as_text(self.cells[self._position(column)], column)
+
+    def _as_text(self, cells: pa.ChunkedArray, column: str) -> pa.ChunkedArray:
+        if pa.types.is_timestamp(cells.type):  # in UTC, which needs no table of zones
+            cells = cells.cast(pa.timestamp("s"), safe=False)
         if (exact := _EXACT_FLOATS.get(cells.type)) and (
             pc.max(pc.abs(cells)).as_py() or 0
         ) < exact:

@@ -101,7 +101,7 @@ def has_test(source: Source) -> bool:
 
 def read_test(source: Source, config: RulConfig) -> Fleet:
     source = locate(source, "test")
-    histories, beside = open_histories(source), labels_beside(source)
+    histories, beside = open_histories(source, "test"), labels_beside(source)
     lives = Lives(histories, source.age_from)
     if "rul" in histories.table:
         left = labels.labels_in_column(lives)
@@ -125,7 +125,7 @@ def read_test(source: Source, config: RulConfig) -> Fleet:
 
 def open_histories(source: Source, role: Role = "train") -> Histories:
     """The source's rows, sorted into lives. No setting or sensor has been read yet."""
-    return _histories(_open(locate(source, role)), source)
+    return _histories(_open(locate(source, role)), source, training=role == "train")
 
 
 def _open(source: Source) -> Table:
@@ -141,12 +141,21 @@ def _check_readings(table: Table) -> None:
 
 
 def _histories(
-    table: Table, source: Source, given: Source | pd.DataFrame | None = None
+    table: Table,
+    source: Source,
+    given: Source | pd.DataFrame | None = None,
+    *,
+    training: bool = False,
 ) -> Histories:
     ids, stamps = read_stamps(table, source.date_order)
     events, data = NO_EVENTS, source.event_source() if given is None else given
     if data is not None and (listing := open_events(data, source)):
         events = read_events(listing, source, ids, stamps)
+        if training and not events:
+            raise DataError(
+                f"{listing.name} names none of the engines of {table.name}, such as {ids[0]}; "
+                "check that the two tables belong together, and give an engine one id in both"
+            )
     return sort_histories(table, ids, stamps, events)
 
 

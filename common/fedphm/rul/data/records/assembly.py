@@ -17,7 +17,7 @@ def to_fleet(lives: Lives, readings: Readings, known: Array) -> Fleet:
     return Fleet(
         units=histories.units,
         lengths=np.bincount(histories.life[kept]),
-        left=lives.left,
+        left=np.where(known & ~lives.failed, 0.0, lives.left),  # a mark is of its own row
         known=known,
         cycle=lives.age[kept],
         settings=readings.settings,

@@ -12,7 +12,7 @@ import pandas as pd
 
 from fedphm.errors import DataError
 from fedphm.io.tables import NoRowsError, Table, column_key, open_table
-from fedphm.rul.data.records.stamps import Stamps, check_stamped, read_stamps
+from fedphm.rul.data.records.stamps import Stamps, check_stamped, plain_word, read_stamps
 from fedphm.source import Source
 from fedphm.types import Array
 
@@ -29,16 +29,14 @@ class Kind(IntEnum):
 
 
 _ENDINGS = {"fail(ure|ures|ed)?": Kind.FAILURE, "overhaul(s|ed)?": Kind.OVERHAUL}
-_LIKE_AN_ENDING = re.compile(r"fail|over.?haul")
+_LIKE_AN_ENDING = re.compile("fail|overhaul")
 
 
 @dataclass(frozen=True)
 class Events(Stamps):
-    """Those of the engines that have readings, each once."""
+    """Those of the engines that have readings, each kind once at any moment."""
 
     kind: Array
-    word: Array
-    """The records' own."""
 
     def __len__(self) -> int:
         return len(self.engine)
@@ -47,7 +45,7 @@ class Events(Stamps):
         return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 
-NO_EVENTS = Events(np.zeros(0, int), np.zeros(0), np.zeros(0), np.zeros(0, int), np.zeros(0, str))
+NO_EVENTS = Events(np.zeros(0, int), np.zeros(0), np.zeros(0), np.zeros(0, int))
 
 
 def open_events(data: Source | pd.DataFrame, source: Source) -> Table | None:
@@ -81,7 +79,7 @@ def read_events(table: Table, source: Source, units: Array, readings: Stamps) ->
     _check_clock(table, stamps, readings, engine >= 0)
     words, codes = table.categories("event")
     kinds = _kinds(table, words, codes, source)
-    events = Events(engine, stamps.cycle, stamps.seconds, kinds[codes], words[codes])
+    events = Events(engine, stamps.cycle, stamps.seconds, kinds[codes])
     return events[(engine >= 0) & ~pd.DataFrame(vars(events)).duplicated().to_numpy()]
 
 
@@ -95,8 +93,8 @@ def _engines(table: Table, ids: Array, codes: Array, units: Array) -> Array:
             cause = f"and the readings have {alike}; spell an id in one way in both tables"
             raise table.refusal(codes == code, "unit", cause)
     if strangers.size:
-        report = log.info if strangers.size < len(ids) else log.warning
-        report(
+        log.log(
+            logging.INFO if strangers.size < len(ids) else logging.WARNING,
             "%s: %d of its %d engines have no readings, such as %s; their events are left out",
             *(table.name, strangers.size, len(ids), ids[strangers[0]]),
         )
@@ -128,9 +126,9 @@ def _check_clock(table: Table, events: Stamps, readings: Stamps, used: Array) ->
 
 
 def _kinds(table: Table, words: Array, codes: Array, source: Source) -> Array:
-    declared = {column_key(word): Kind[kind.upper()] for word, kind in source.event_names.items()}
+    declared = {plain_word(word): Kind[kind.upper()] for word, kind in source.event_names.items()}
     kinds = []
-    for code, word in enumerate(map(column_key, words)):
+    for code, word in enumerate(map(plain_word, words)):
         plain = (kind for pattern, kind in _ENDINGS.items() if re.fullmatch(pattern, word))
         kind = declared.get(word, next(plain, None))
         if not word:

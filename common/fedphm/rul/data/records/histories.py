@@ -1,17 +1,16 @@
 """From a table's rows, in any order, to the history of each life."""
 
 import hashlib
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fedphm.errors import DataError
-from fedphm.io.tables import Table, column_key
+from fedphm.io.tables import Table
 from fedphm.rul.data.fleet import PHASE_CODES
 from fedphm.rul.data.records.events import Events
-from fedphm.rul.data.records.stamps import MAPPING_HINT, MAX_CYCLE, Stamps, sort_key
+from fedphm.rul.data.records.stamps import MAPPING_HINT, MAX_CYCLE, Stamps, plain_word, sort_key
 from fedphm.rul.data.records.timeline import SLACK, Timeline, timeline
 from fedphm.types import Array
 
@@ -126,12 +125,8 @@ def sort_histories(table: Table, ids: Array, stamps: Stamps, events: Events) -> 
 
 def phase_code(name: str) -> int:
     """The same on every node for Take-off, takeoff and TAKE OFF, and for 1 and 1.0."""
-    digest = hashlib.sha256(_plain(name).encode()).digest()
+    digest = hashlib.sha256(plain_word(name).encode()).digest()
     return int.from_bytes(digest[:4]) % (PHASE_CODES - 1) + 1
-
-
-def _plain(phase: str) -> str:
-    return re.sub(r"(?<!\d)[-_]|[-_](?!\d)|(?<=\d)[.,]0+$", "", column_key(phase))
 
 
 def _phases(table: Table) -> Array:
@@ -144,7 +139,7 @@ def _phases(table: Table) -> Array:
     for code, name in enumerate(names):
         if not name:
             raise table.refusal(codes == code, "phase", "so fill it in or remove the row")
-        if _plain(other := taken.setdefault(phase_code(name), name)) != _plain(name):
+        if plain_word(other := taken.setdefault(phase_code(name), name)) != plain_word(name):
             cause = f"which happens to get the same code as {other!r}; rename one on every node"
             raise table.refusal(codes == code, "phase", cause)
     return np.array(list(map(phase_code, names)))[codes]

@@ -45,8 +45,13 @@ class Lives:
 
     @cached_property
     def left(self) -> Array:
-        """From its last row to the event that ends it."""
-        return np.where(self.ended, self._until(self._ending), 0.0)
+        """From its last row to the event that ends it.
+
+        The date of an overhaul does not show that the engine flew until then.
+        """
+        counted = self.ended & ~np.isnan(self._of_endings("cycle", self._ending))
+        flew = self.failed | (counted & (not self.histories.in_days))
+        return np.where(flew, self._until(self._ending), 0.0)
 
     @cached_property
     def unexplained(self) -> Array:

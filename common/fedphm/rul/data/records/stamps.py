@@ -2,12 +2,13 @@
 
 import logging
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
 
 from fedphm.errors import WrongKindError
-from fedphm.io.tables import NoDatesError, Table
+from fedphm.io.tables import NoDatesError, Table, column_key
 from fedphm.source import DateOrder
 from fedphm.types import Array
 from fedphm.views.text import natural_key
@@ -41,8 +42,8 @@ def read_stamps(table: Table, order: DateOrder | None) -> tuple[Array, Stamps]:
     units, engine = engine_ids(table)
     cycle = seconds = np.broadcast_to(np.nan, len(table))
     if "cycle" in table:
-        cycle = table.numbers(["cycle"])[:, 0]
-        if (wrong := (cycle < 0) | (cycle > MAX_CYCLE) | (cycle % 1 > 0)).any():
+        cycle = table.floats("cycle", whole=True)
+        if (wrong := (cycle < 0) | (cycle > MAX_CYCLE) | (cycle > np.floor(cycle))).any():
             raise table.refusal(wrong, "cycle", f"not a whole number from 0 to {MAX_CYCLE:,}")
     if "time" in table:
         try:
@@ -58,6 +59,12 @@ def check_stamped(table: Table) -> None:
     clock = "time" if "time" in table and "cycle" not in table.aliases else "cycle"
     hint = f"{MAPPING_HINT}. A column of dates, named time, can stand in for cycle"
     table.require(["unit", clock], MAPPING_HINT if clock in table else hint, WrongKindError)
+
+
+def plain_word(word: str) -> str:
+    """A phase or an event, however it is typed: `Take-off.` is takeoff, and 1.0 is 1."""
+    typed = column_key(unicodedata.normalize("NFKC", word))
+    return re.sub(r"(?<!\d)[-_.]|[-_.](?!\d)|(?<=\d)[.,]0+$", "", typed)
 
 
 def sort_key(group: Array, moment: Array | int) -> Array:

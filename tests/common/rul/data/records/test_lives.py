@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fedphm.errors import DataError
 from fedphm.registry import parse_config
-from fedphm.rul.data.partition import assign_engines
+from fedphm.rul.data.partition import assign_engines, split_records
 from fedphm.rul.data.reader import read_histories
 
 EGT = parse_config({"settings": "", "sensors": "egt"})
@@ -109,6 +109,30 @@ def test_an_event_with_only_a_date_is_placed_by_the_engines_rate_of_use(training
     assert lives(fleet) == [("A", [1, 21], 3, True), ("A", [1], 0, False), ("B", [1, 21], 10, True)]
 
 
+@pytest.mark.parametrize("cycle", ["1003", '"1,003"', "1.003", "1003.0"])
+@pytest.mark.parametrize("word", ["Failure.", "ｆａｉｌｕｒｅ"])
+def test_an_event_as_people_type_it(training, cycle, word):
+    fleet = training(rows(A=[1000, 1001]), f"{EVENTS} A,{cycle},{word}")
+    assert lives(fleet) == [("A", [1000, 1001], 2, True)]
+
+
+def test_a_later_overhaul_adds_nothing_to_a_life_that_it_does_not_show_to_go_on(training):
+    dated = "unit,time,egt,failed A,2024-01-01,1,0", "unit,time,event A,2024-03-01,overhaul"
+    assert lives(training(*dated)) == [("A", [1], 0, False)]
+    marked = "unit,cycle,egt,failed A,1,1,1", f"{EVENTS} A,9,overhaul"
+    assert lives(training(*marked)) == [("A", [1], 0, True)]
+
+
+def test_each_nodes_files_of_a_split_give_its_share(records, training, tmp_path):
+    readings = spans(**{"A": (1, 9), "B7": (1, 4), "B7-2": (5, 8)})
+    events = f"{EVENTS} A,3,failure A,4,wash A,6,overhaul A,12,failure"
+    whole = training(readings, events)
+    for node, tables in enumerate(split_records(records(readings, events), "modulo", 2)):
+        own = training(*(table.to_csv(index=False) for table in tables))
+        share = whole.select(assign_engines(whole, "modulo", 2) == node)
+        assert (own.fingerprint, own.origin.tolist()) == (share.fingerprint, share.origin.tolist())
+
+
 def test_the_failed_column_and_the_option_speak_of_the_life_that_no_event_ends(training):
     overhaul = f"{EVENTS} A,1,overhaul"
     marked = "unit,cycle,egt,failed A,1,1,{} A,2,1,{}"
@@ -145,6 +169,7 @@ def test_events_go_by_the_readings_names_or_by_their_own(training):
     ("events", "message"),
     [
         (f"{EVENTS} 007,1,HPT~failure", "line 2: event is 'HPT failure', which may or may not"),
+        (f"{EVENTS} B,1,failure", "names none of the engines"),
         (f"{EVENTS} 007,1,", "line 2: event is empty"),
         (f"{EVENTS} 007,1,wash 007,,failure", "line 3: cycle is empty, and every event needs"),
         (f"{EVENTS} 7,1,failure", "line 2: unit is '7', and the readings have 007"),

@@ -1,5 +1,7 @@
 """Declared codes and ranges, columns that an airline lacks, and rows that are repeated."""
 
+import gzip
+
 import numpy as np
 import pytest
 
@@ -21,7 +23,7 @@ def test_codes_and_readings_out_of_range_are_missing_and_counted(flying):
         valid={"egt": (1, 700)},
     )
     np.testing.assert_equal(fleet.sensors, [[nan, nan], [nan, 0], [700, nan], [nan, 5]])
-    assert fleet.rejected.tolist() == [1, 1, 1, 1]
+    assert fleet.rejected.tolist() == [2, 1, 1, 1]
     with pytest.raises(DataError, match=r"no column egr.*\[data.valid\]"):
         flying("unit,cycle,egt A,1,1", valid={"egr": (0, 1)})
 
@@ -75,3 +77,10 @@ def test_a_test_file_under_nasas_training_name_is_refused(fleet, tmp_path):
     (tmp_path / "train_FD004.txt").write_text((fleet / "test_FD004.txt").read_text())
     with pytest.raises(DataError, match="does not say which engines failed"):
         read_training(Source(path=tmp_path), parse_config({}))
+
+
+def test_nasas_own_file_cut_at_a_lines_end(real_data, tmp_path):
+    lines = gzip.decompress((real_data / "cmapss/train_FD001.txt.gz").read_bytes()).splitlines(True)
+    for rows, failed in ((len(lines), 100), (10_000 - 91, 50), (10_000 - 42, 50), (-30, 99)):
+        (tmp_path / "train_FD001.txt").write_bytes(b"".join(lines[:rows]))
+        assert read_training(Source(path=tmp_path), parse_config({})).known.sum() == failed
