@@ -24,6 +24,7 @@ from fedphm.protocol.sums import add_up
 from fedphm.registry import load_task, parse_config
 from fedphm.rul.data.reader import read_training
 from fedphm.rul.evaluation.metrics import error_metrics, error_sums, interval_metrics
+from fedphm.rul.forecast_table import forecast_table
 from fedphm.source import Source
 from fedphm_server.aggregation import advance
 
@@ -99,7 +100,9 @@ CASES = {
 def forecasts(model, fleet, rows):
     left, _ = fleet.labels(None)
     rows = rows & (left >= LEAST_LEFT) & (left <= MOST_LEFT) & (fleet.cycle >= YOUNGEST)
-    return model.forecast(fleet).assign(true=fleet.labels(model.task.config.label_cap)[0])[rows]
+    return forecast_table(model.forecast(fleet, np.flatnonzero(rows))).assign(
+        true=fleet.labels(model.model.cap)[0][rows]
+    )
 
 
 def figures(tables):

@@ -89,7 +89,7 @@ class TrainedModel(ABC):
 
     def evaluate(self, data: Source | str | os.PathLike[str]) -> Metrics:
         """The `test` object of a run's summary, for the test set at `data`."""
-        source = data if isinstance(data, Source) else Source(path=Path(data))
+        source = data if isinstance(data, Source) else Source(path=data)
         return self.marked(self.score(self.test_set(source)), source.simulated)
 
     def score(self, test: TestSet) -> Metrics:

@@ -130,7 +130,7 @@ class Coordinator:
         """Complete the latest round's record, whose weights the nodes have just validated."""
         if not (record := self._checkpoint.latest):
             return
-        metrics = self._task.model.validation_metrics
+        metrics = self._model.validation_metrics
         record.validation = metrics(unnest("validation", collected.totals))
         record.validators = collected.names
         for name in record.nodes.keys() & collected.replies.keys():

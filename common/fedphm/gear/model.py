@@ -1,6 +1,5 @@
 """A trained gear model, as users call it."""
 
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -53,7 +52,7 @@ class TrainedGearModel(TrainedModel):
 
     def _grades(self, data: Data) -> tuple[Array, Predictions, Grades]:
         if not isinstance(data, pd.DataFrame | Source):
-            data = Source(path=Path(data))
+            data = Source(path=data)
         manifest = read_manifest(data, self.config, labelled=False)
         recordings = manifest.load(self.config)
         grader, predicted = TestRecordings(recordings, manifest.origin).predict(self)

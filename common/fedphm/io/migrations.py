@@ -30,11 +30,12 @@ _RUL_CONSTANTS = {
     "regime_reach": 6,
     "least_reach": 0.1,
     "horizon": 4,
+    "outputs": 1,
     "bands": [0.04, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.94, 0.99, 1.04, 1.1, 1.2],
     "pieces": [4, 14, 40, 160],
 }
 _CONSTANTS_1: dict[tuple[str, str], dict[str, Any]] = {
-    ("rul", "mlp"): _RUL_CONSTANTS | {"hidden": [10]},
+    ("rul", "mlp"): _RUL_CONSTANTS | {"hidden": [10], "members": 1},
     ("rul", "trend"): _RUL_CONSTANTS
     | {"hidden": [48, 48], "members": 5, "oldest": 4}
     | {"memories": [0.03, 0.09, 0.25, 0.7, 2.0], "baseline": 0.2},
@@ -54,7 +55,25 @@ def _stats_from_1(config: Stored, arrays: Arrays) -> Arrays:
     """Format 1 left a model's constants in the code."""
     model = config["task"], config["model"]
     stats = {name: arrays[f"stats/{name}"] for name in _STATS_1[model]}
+    if config["task"] == "rul":
+        stats |= _rul_stats_for_1(config, stats)
     return nest("stats", stats | nest("constants", _CONSTANTS_1[model]))
+
+
+def _rul_stats_for_1(config: Stored, stats: Arrays) -> Arrays:
+    """What format 1 did not pool, with the values at which each changes no forecast."""
+    cap, sensors = config["cap"], len(config["sensors"])
+    longest = max(cap, stats["label/mean"] + 4 * stats["label/scale"])
+    oldest = max(longest, stats["cycle/mean"] + 10 * stats["cycle/scale"])
+    usage = {"maintained": False, "by_regime": True, "duty": [False] * len(config["settings"])}
+    return (
+        nest("lives", {"ages": [0, 1e7], "hazard": [0, 1e7 * 0.69 / longest], "oldest": oldest})
+        | nest("conditions", dict.fromkeys(("waves", "phases", "coefficients"), np.zeros(0)))
+        | nest("covariance", {"total": np.eye(sensors), "noise": 0 * np.eye(sensors), "limit": 25})
+        | nest("usage", usage)
+        | {"cap": np.array(cap), "in_days": np.array(False)}
+        | {"time_scale": np.array(130 if config["model"] == "mlp" else cap)}
+    )
 
 
 def _trained(weights: Array) -> Array:
@@ -68,10 +87,12 @@ def _model_from_1(old: Stored) -> Stored:
     config, arrays = old["config"], old["arrays"]
     needed = ["task", "model", "seed", *_PREDICTION_OPTIONS_1[config["task"]].split()]
     if config["task"] == "rul":
-        names = {"reach": "reach"}
+        # A logistic holds 90% within ln 19 of its scale, and the scale was a twentieth to start.
+        spread = arrays["calibration/reach"] * 20 / np.log(19)
+        calibration = {"spread": spread.clip(1e-9), "offset": 0 * spread, "trust": 1.0}
     else:
         names = _GEAR_CALIBRATION_1 if unnest("calibration", arrays) else {}
-    calibration = {new: arrays[f"calibration/{name}"] for new, name in names.items()}
+        calibration = {new: arrays[f"calibration/{name}"] for new, name in names.items()}
     return {
         "options": {name: config[name] for name in needed},
         "provenance": {"fedphm": old["fedphm"], "simulated": old["simulated"], "options": config},

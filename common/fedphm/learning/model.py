@@ -44,6 +44,11 @@ def seeded(seed: int, *purpose: object) -> np.random.Generator:
     return np.random.default_rng([seed, int.from_bytes(label)])
 
 
+def no_sums(schema: Schema) -> Arrays:
+    """What a node reports when it has too few rows to report anything."""
+    return {name: np.zeros(declared.shape) for name, declared in schema.items()}
+
+
 @dataclass(frozen=True)
 class NodeData(Generic[Records]):
     """What one node holds. No sum that it gives may rest on fewer rows than `min_rows`."""

@@ -22,7 +22,12 @@ class RulConfig(RunConfig):
     labels: Literal["piecewise", "linear"] = Field(
         "piecewise", description="Remaining life capped at --cap, or uncapped."
     )
-    cap: int = Field(ge=1, le=100_000, description="Cycles left beyond which an engine is healthy.")
+    cap: int | None = Field(
+        None,
+        ge=1,
+        le=1_000_000,
+        description="Life left beyond which an engine is healthy (default: from the data).",
+    )
     regimes: int | None = Field(
         None, ge=1, le=MAX_REGIMES, description="Operating regimes (default: found from the data)."
     )
@@ -35,12 +40,8 @@ class RulConfig(RunConfig):
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
-        columns = ["unit", "cycle", "failed", "rul", *self.settings, *self.sensors]
+        columns = ["unit", "cycle", "time", "phase", "failed", "rul", *self.settings, *self.sensors]
         for column in columns:
             if columns.count(column) > 1:
                 raise ValueError(f"--settings and --sensors: the name {column} is taken already")
         return self
-
-    @property
-    def label_cap(self) -> int | None:
-        return self.cap if self.labels == "piecewise" else None

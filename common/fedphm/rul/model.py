@@ -1,8 +1,6 @@
 """A trained remaining-life model, as users call it."""
 
 from collections.abc import Sequence
-from itertools import compress, product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +10,10 @@ from fedphm.errors import ConfigError
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.data.reader import read_histories
 from fedphm.rul.evaluation.plots import engine_charts
+from fedphm.rul.forecast_table import FleetForecast, cycle_rows, forecast_table, latest_rows, ranked
+from fedphm.rul.models.base import RulModel
+from fedphm.rul.models.distribution import COVERAGE
+from fedphm.rul.models.evidence import Evidence
 from fedphm.source import Source
 from fedphm.task import Data, TrainedModel
 from fedphm.types import Array
@@ -19,71 +21,74 @@ from fedphm.views.charts import Chart
 
 
 class TrainedRulModel(TrainedModel):
+    model: RulModel
+
     def predict(
         self,
         data: Data,
         all_cycles: bool = False,
         rank: bool = False,
         units: Sequence[str] | None = None,
+        within: float | Sequence[float] | None = None,
+        coverage: float | None = None,
+        events: Data | None = None,
         **options: Any,
     ) -> pd.DataFrame:
         """A row for each engine at its latest cycle, or with `all_cycles` at every cycle.
 
-        With `rank`, the engine with the least life left at its latest cycle comes first.
+        With `rank`, the engine with the least life left at its latest cycle comes first. Each of
+        `within` adds the chance of failing within that many cycles.
         """
         if options:
             raise ConfigError(
-                f"a remaining-life model has no option {', '.join(options)}; "
-                "its options are all_cycles, rank and units"
+                f"a remaining-life model has no option {', '.join(options)}; its options are "
+                "all_cycles, rank, units, within, coverage and events"
             )
-        if not isinstance(data, pd.DataFrame | Source):
-            data = Source(path=Path(data))
-        fleet = read_histories(data, self.model.config)
-        table = self.forecast(fleet)
+        horizons, coverage = (
+            np.ravel(() if within is None else within).tolist(),
+            COVERAGE if coverage is None else coverage,
+        )
+        self.check_terms(horizons, coverage)
+        fleet = self.read(data, events, units)
+        rows = cycle_rows(fleet) if all_cycles else latest_rows(fleet)
+        table = forecast_table(self.forecast(fleet, rows), horizons, coverage)
+        return ranked(table) if rank else table
 
-        rows = np.arange(len(table)) if all_cycles else fleet.last
-        if units:
-            if unknown := sorted(set(units) - set(fleet.units)):
+    def check_terms(self, within: Sequence[float], coverage: float = COVERAGE) -> None:
+        horizon, unit = self.model.horizon, self.model.time_unit
+        if not 0 < coverage < 1:
+            raise ConfigError(f"--coverage {coverage:g}: give a share between 0 and 1, such as 0.9")
+        for each in within:
+            if not each > 0:
+                raise ConfigError(f"--within {each:g}: give a number of {unit} above 0")
+            if each > horizon:
                 raise ConfigError(
-                    f"--unit {unknown[0]}: no such engine; one id is {fleet.units[0]}"
+                    f"--within {each:g}: this model looks at most {horizon:.0f} {unit} ahead; "
+                    f"ask for less, or train with --cap {np.ceil(each):.0f} or more"
                 )
-            rows = rows[np.isin(fleet.units, units)[fleet.life[rows]]]
-        if rank:
-            latest = table.iloc[fleet.last]
-            place = np.argsort(np.lexsort((latest["rul_low"], latest["rul"])))
-            rows = rows[np.argsort(place[fleet.life[rows]], kind="stable")]
-        return table.iloc[rows].reset_index(drop=True)
+
+    def read(
+        self, data: Data, events: Data | None = None, units: Sequence[str] | None = None
+    ) -> Fleet:
+        """The screened histories, or only those of `units`."""
+        if not isinstance(data, pd.DataFrame | Source):
+            data = Source(path=data)
+        fleet = read_histories(data, self.model.config)
+        if not units:
+            return fleet
+        if unknown := sorted(set(units) - set(fleet.units)):
+            raise ConfigError(f"--unit {unknown[0]}: no such engine; one id is {fleet.units[0]}")
+        return fleet.select(np.isin(fleet.units, units))
+
+    def forecast(self, fleet: Fleet, rows: Array, *, withheld: bool = False) -> FleetForecast:
+        """At those rows. With `withheld`, by the member whose fold each engine is in."""
+        scaled = self.model.scale(fleet)
+        evidence = Evidence.of(self.model, scaled, rows)
+        folds = self.model.folds(evidence.input_units) if withheld else None
+        forecast = self.model.forecast(evidence, self.network, self.calibration, folds)
+        return FleetForecast(fleet, scaled, rows, evidence, forecast, self.simulated)
 
     def charts(self, source: Source, units: Sequence[str] | None) -> list[Chart]:
         mark = " (SIMULATED)" * (self.simulated or source.simulated)
-        return engine_charts(self.predict(source, all_cycles=True, units=units), units, mark)
-
-    def forecast(self, fleet: Fleet) -> pd.DataFrame:
-        """The table of `predict`, for every row of a fleet that has been read."""
-        model = self.model
-        cap, scores = model.config.label_cap, model.scaling.scores(fleet)
-        forecast = model.forecast(fleet, model.inputs(fleet, scores), self.network)
-        low, high = model.error_classes.interval(fleet, forecast, self.calibration)
-        notes = _notes(
-            at_cap=forecast.rul >= (cap or np.inf) - 0.5,
-            partial_history=fleet.by_row(fleet.partial),
-            out_of_range=scores.out_of_range,
-            simulated=np.full(len(low), self.simulated),
-        )
-        return pd.DataFrame(
-            {
-                "unit": fleet.by_row(fleet.units.astype(object)),
-                "cycle": fleet.cycle,
-                "rul": forecast.rul.round(2),
-                "rul_low": low.round(2),
-                "rul_high": high.round(2),
-                "note": notes,
-            }
-        )
-
-
-def _notes(**applies: Array) -> Array:
-    """(rows,) the names of the masks that are true of each row, joined by a space."""
-    wordings = [" ".join(compress(applies, on)) for on in product((0, 1), repeat=len(applies))]
-    which = np.ravel_multi_index(tuple(applies.values()), [2] * len(applies))
-    return np.array(wordings, object)[which]
+        history = self.predict(source, all_cycles=True, units=units)
+        return engine_charts(history, units, mark, self.model.time_unit)

@@ -1,15 +1,19 @@
 """Remaining useful life as a federated task, after Rosero, Silva and Ribeiro (2020)."""
 
 import logging
+import re
 from pathlib import Path
+from typing import Any, cast
 
 from fedphm.errors import DataError
 from fedphm.io.cache import cache_folder, cached_folder
 from fedphm.rul.config import RulConfig
 from fedphm.rul.data import reader
+from fedphm.rul.data.file_names import locate
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.data.partition import assign_engines
-from fedphm.rul.data.simulator import ENGINES, simulate_fleet
+from fedphm.rul.data.simulator.engine import ENGINES
+from fedphm.rul.data.simulator.nasa_format import simulate_fleet
 from fedphm.rul.evaluation.captions import RulCaptions
 from fedphm.rul.evaluation.test_fleet import TestFleet
 from fedphm.rul.model import TrainedRulModel
@@ -44,6 +48,14 @@ class RulTask(Task):
 
     def inspect(self, source: Source) -> None:
         reader.inspect_training(source, self.config)
+
+    def benchmark_options(self, source: Source) -> dict[str, Any]:
+        nasas = re.fullmatch(r"train_FD00\d\.txt(\.gz)?", locate(source, "train").name, re.I)
+        return (
+            {"cap": cast(RulModel, self.model).benchmark_cap}
+            if nasas and not self.config.cap
+            else {}
+        )
 
     def read_training(self, source: Source) -> Fleet:
         fleet = reader.read_training(source, self.config)

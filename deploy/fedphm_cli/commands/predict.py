@@ -31,6 +31,13 @@ def predict(
     unit: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Only this engine. Repeatable.")
     ] = None,
+    within: Annotated[
+        list[float] | None,
+        typer.Option(metavar="N", help="Add the chance of failing within N cycles. Repeatable."),
+    ] = None,
+    coverage: Annotated[
+        float | None, typer.Option(help="The share that the interval covers (default: 0.9).")
+    ] = None,
     plot: Annotated[
         Path | None,
         typer.Option(help="Draw --unit, or the most urgent engines, as .png, .svg or .pdf."),
@@ -51,7 +58,9 @@ def predict(
     elif source.simulated:
         log.warning("%s is SIMULATED data", file)
 
-    table = loaded.predict(source, all_cycles=all_cycles, rank=rank, units=unit)
+    table = loaded.predict(
+        source, all_cycles=all_cycles, rank=rank, units=unit, within=within, coverage=coverage
+    )
     if plot:
         save_charts(loaded.charts(source, unit), plot)
     _print_csv(table, spreadsheet)

@@ -20,14 +20,14 @@ class Reader(nn.Module):
 
 class Recurrent(RulModel):
     name = "recurrent"
-    defaults: ClassVar = {"cap": 125, "rounds": 5, "local_epochs": 2, "batch_size": 256, "lr": 0.02}
+    defaults: ClassVar = {"rounds": 5, "local_epochs": 2, "batch_size": 256, "lr": 0.02}
 
     class Constants(RulModel.Constants):
         window: int = 4
 
-    def inputs(self, fleet, scores):
+    def inputs(self, fleet):
         rows = np.arange(len(fleet.cycle))[:, None] - np.arange(self.constants.window)[::-1]
-        return scores.sensors[np.maximum(rows, fleet.by_row(fleet.first)[:, None])].astype("f")
+        return fleet.sensors[np.maximum(rows, fleet.by_row(fleet.first)[:, None])].astype("f")
 
     def module(self):
         return Reader(len(self.config.sensors))

@@ -3,15 +3,13 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fedphm.types import Array, fingerprint
 
 PHASE_CODES = 1024
-_OF_LIVES = ("units", "left", "known", "origin", "suspected")
-_OF_ROWS = ("cycle", "settings", "sensors", "phase", "time", "maintained", "rejected")
 _BLANK: Any = None  # stands for an array of its value in `_BLANKS`
 _BLANKS = {
     "origin": 0,
@@ -26,6 +24,17 @@ _BLANKS = {
 @dataclass(frozen=True)
 class Fleet:
     """Rows are sorted by life and then by cycle. An engine has a life between any two overhauls."""
+
+    of_lives: ClassVar[tuple[str, ...]] = ("units", "left", "known", "origin", "suspected")
+    of_rows: ClassVar[tuple[str, ...]] = (
+        "cycle",
+        "settings",
+        "sensors",
+        "phase",
+        "time",
+        "maintained",
+        "rejected",
+    )
 
     units: Array
     """(lives,) the engine's id, as text. An engine's lives are adjacent, and in order."""
@@ -61,7 +70,7 @@ class Fleet:
     def __post_init__(self) -> None:
         for name, blank in _BLANKS.items():
             if getattr(self, name) is _BLANK:
-                size = len(self.units if name in _OF_LIVES else self.cycle)
+                size = len(self.units if name in self.of_lives else self.cycle)
                 object.__setattr__(self, name, np.full(size, blank))
 
     @cached_property
@@ -96,7 +105,7 @@ class Fleet:
     def by_row(self, of_life: Array) -> Array:
         return np.repeat(of_life, self.lengths, axis=0)
 
-    def labels(self, cap: int | None) -> tuple[Array, Array]:
+    def labels(self, cap: float | None) -> tuple[Array, Array]:
         """Each row's remaining life, and whether that is exact rather than a lower bound."""
         remaining = self.by_row(self.cycle[self.last] + self.left) - self.cycle
         exact = self.by_row(self.known)
@@ -104,30 +113,30 @@ class Fleet:
             return remaining, exact
         return np.minimum(remaining, cap), exact | (remaining >= cap)
 
-    def select(self, lives: Array) -> "Fleet":
+    def select(self, lives: Array) -> Self:
         """The lives for which the mask `lives` is true."""
         return self._take(lives, self.by_row(lives), self.lengths[lives])
 
-    def cut(self, starts: Array) -> "Fleet":
+    def cut(self, starts: Array) -> Self:
         """Each history in pieces, as if a new record began at every row of the mask `starts`."""
         first = np.union1d(self.first, np.flatnonzero(starts))
         lengths = np.diff(first, append=len(self.cycle))
         return self._regrouped(slice(None), lengths)
 
-    def thin(self, kept: Array) -> "Fleet":
+    def thin(self, kept: Array) -> Self:
         """Only the rows of the mask `kept`, and only the engines that have any."""
         lengths = np.bincount(self.life[kept])
         return self._regrouped(np.flatnonzero(kept), lengths[lengths > 0])
 
-    def _regrouped(self, rows: Array | slice, lengths: Array) -> "Fleet":
+    def _regrouped(self, rows: Array | slice, lengths: Array) -> Self:
         last = np.arange(len(self.cycle))[rows][np.cumsum(lengths) - 1]
         life = self.life[last]
         left = self.left[life] + self.cycle[self.last[life]] - self.cycle[last]
         return replace(self._take(life, rows, lengths), left=left)
 
-    def _take(self, lives: Array, rows: Array | slice, lengths: Array) -> "Fleet":
-        taken = {name: getattr(self, name)[lives] for name in _OF_LIVES}
-        taken |= {name: getattr(self, name)[rows] for name in _OF_ROWS}
+    def _take(self, lives: Array, rows: Array | slice, lengths: Array) -> Self:
+        taken = {name: getattr(self, name)[lives] for name in self.of_lives}
+        taken |= {name: getattr(self, name)[rows] for name in self.of_rows}
         return replace(self, lengths=lengths, **taken)
 
     def recur(self, keep: Array, add: Array) -> Array:
@@ -150,11 +159,18 @@ class Fleet:
             square[line] += factor[line] * square[line - 1, -1]
         return total[:rows]
 
-    def carry_forward(self, values: Array) -> Array:
-        """`values` (rows, columns) with each NaN replaced by the engine's last reading, if any."""
-        missing = np.isnan(values)
-        if not missing.any():
-            return values
-        missing[self.first] = False
-        latest = np.maximum.accumulate(np.where(missing, 0, np.arange(len(values))[:, None]))
-        return np.take_along_axis(values, latest, axis=0)
+    def average(self, values: Array, memory: float) -> tuple[Array, Array]:
+        """The exponential average of (rows, columns) over `memory` cycles, and its rows' worth."""
+        keep = np.exp(-np.diff(self.cycle, prepend=0).clip(0) / memory)
+        totals = self.recur(keep, np.column_stack([values, np.ones(len(keep))]))
+        return totals[:, :-1] / totals[:, -1:], totals[:, -1]
+
+    def follows(self, marked: Array) -> Array:
+        """(rows,) whether a row and the one before it in its life are both in the mask."""
+        return np.asarray((self.seen > 1) & marked & np.roll(marked, 1))
+
+    def latest(self, marked: Array) -> Array:
+        """For a mask (rows, …): the life's last marked row up to each row, or −1 if it has none."""
+        shape = (-1, *[1] * (marked.ndim - 1))
+        found = np.maximum.accumulate(np.where(marked, np.arange(len(marked)).reshape(shape), -1))
+        return np.where(found >= self.by_row(self.first).reshape(shape), found, -1)

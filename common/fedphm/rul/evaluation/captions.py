@@ -23,7 +23,8 @@ class RulCaptions:
         return line
 
     def curves(self, validation: Metrics | None, test: Metrics | None) -> Curves:
-        cap = f"cap {self.model.config.cap}" if self.model.config.label_cap else "uncapped"
+        used = (validation or (test or {}).get("all_cycles") or {}).get("cap")
+        cap = f"cap {used}" if used else "uncapped"
         test = test or {}
         unsmoothed = test.get("last_cycle_unsmoothed") if self.model.smooths else None
         lines = {

@@ -12,21 +12,21 @@ from fedphm.protocol.sums import Schema, counts, per_row
 from fedphm.rul.data.fleet import Fleet
 from fedphm.types import Array, Arrays, Metrics
 
-_MAX_ERROR = 1e7  # cycles
+MAX_ERROR = 1e9  # cycles
 _MAX_EXPONENT = 100  # keeps NASA's score finite; reached at 1,000 cycles late
 
 ERROR_SCHEMA: Schema = {
     "n": counts(),
-    "absolute": per_row(high=_MAX_ERROR),
-    "squared": per_row(high=_MAX_ERROR**2),
+    "absolute": per_row(high=MAX_ERROR),
+    "squared": per_row(high=MAX_ERROR**2),
     "score": per_row(high=math.exp(_MAX_EXPONENT)),
 }
 
 
-def error_sums(predicted: Array, true: Array) -> Arrays:
+def error_sums(predicted: Array, true: Array, score_unit: float = 1) -> Arrays:
     late = predicted - true
     # Saxena et al. (2008): a late forecast costs more than an early one.
-    exponent = np.minimum(np.where(late < 0, -late / 13, late / 10), _MAX_EXPONENT)
+    exponent = np.minimum(np.where(late < 0, -late / 13, late / 10) / score_unit, _MAX_EXPONENT)
     sums = {
         "n": len(late),
         "absolute": np.abs(late).sum(),
@@ -93,4 +93,24 @@ def prognostic_horizon(fleet: Fleet, forecast: Array, cap: int | None) -> Metric
         "mean": float(horizons.mean()) if len(horizons) else None,
         "median": float(np.median(horizons)) if len(horizons) else None,
         "n": len(horizons),
+    }
+
+
+def failures_within(fleet: Fleet, within: float) -> tuple[Array, Array]:
+    """(rows,) whether the engine failed within that many cycles, and whether that is known."""
+    remaining, exact = fleet.labels(None)
+    return remaining <= within, exact | (remaining > within)
+
+
+def risk_metrics(fleet: Fleet, risk: Array, within: float) -> Metrics | None:
+    """The Brier score, and its skill beside always answering the share that failed."""
+    failed, known = failures_within(fleet, within)
+    if not (known.any() and (chance := failed[known].var())):
+        return None
+    brier = float(np.square(risk - failed)[known].mean())
+    return {
+        "horizon": within,
+        "brier": brier,
+        "brier_skill": 1 - brier / float(chance),
+        "n": int(known.sum()),
     }

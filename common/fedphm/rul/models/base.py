@@ -1,28 +1,31 @@
-"""What all remaining-life models share: one path from histories to forecasts and intervals."""
+"""What all remaining-life models share: one path from histories to a distribution of life left."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
+from fedphm.errors import DataError
 from fedphm.learning.model import Model, NodeData
 from fedphm.protocol.queries import Pool, Query
 from fedphm.rul.config import RulConfig
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.evaluation.metrics import ERROR_SCHEMA, error_metrics
-from fedphm.rul.models.examples import ErrorCounts, FleetExamples
-from fedphm.rul.models.intervals import ErrorClasses, Forecast, calibrate
-from fedphm.rul.preprocessing.pooled_stats import (
-    CellMoments,
-    OverallMoments,
-    RegimeMoments,
-    pool_scaling,
-)
-from fedphm.rul.preprocessing.scaling import Scaling, Scores
-from fedphm.types import Array, Arrays, Metrics
+from fedphm.rul.evaluation.validation import VALIDATION_SCHEMA, validation_metrics
+from fedphm.rul.models.calibration import Calibration
+from fedphm.rul.models.closing import CLOSING_QUERIES, calibrate
+from fedphm.rul.models.distribution import AgeOnly, Forecast, Logistic, link
+from fedphm.rul.models.evidence import Evidence
+from fedphm.rul.models.examples import FleetExamples
+from fedphm.rul.models.folds import NO_FOLD, FoldCounts, id_fractions, pool_salt
+from fedphm.rul.models.heads import LogisticHead, MeanHead
+from fedphm.rul.preprocessing.covariance import Covariance
+from fedphm.rul.preprocessing.lifetimes import LifeTable
+from fedphm.rul.preprocessing.pipeline import PREPROCESSING_QUERIES, pool_preprocessing
+from fedphm.rul.preprocessing.scaling import ScaledFleet, Scaling
+from fedphm.types import Array, Arrays, Metrics, unnest
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -31,21 +34,27 @@ if TYPE_CHECKING:
 
 Width = Annotated[int, Field(ge=1, le=1024)]
 
+_NASA_SCALE = 125
+_UNCAPPED = 10  # horizons at which an uncapped forecast stops counting
+
 
 @dataclass(frozen=True)
 class RulModel(Model):
-    """A subclass gives `name`, `defaults`, `inputs` and `module`, whose output is the z-score of
-    the life left, as (rows, 1) or (members, rows, 1)."""
+    """A subclass gives `name`, `defaults`, `inputs` and `module`.
+
+    The module's output is (rows, outputs) or (members, rows, outputs), as its head reads it.
+    """
 
     config: RulConfig
     queries: ClassVar[tuple[type[Query[Any]], ...]] = (
-        OverallMoments,
-        CellMoments,
-        RegimeMoments,
-        ErrorCounts,
+        *PREPROCESSING_QUERIES,
+        FoldCounts,
+        *CLOSING_QUERIES,
     )
-    validation_schema = ERROR_SCHEMA
+    validation_schema = VALIDATION_SCHEMA
     smooths: ClassVar[bool] = False
+    benchmark_cap: ClassVar[int] = _NASA_SCALE
+    """The literature's cap for this model on NASA's files."""
 
     class Constants(Model.Constants):
         far: float = 10
@@ -63,63 +72,162 @@ class RulModel(Model):
         """The forecasts at which intervals are calibrated, in shares of the horizon."""
         pieces: tuple[int, ...] = (4, 14, 40, 160)
         """The most rows in each kind of partial history. The last has no limit."""
+        outputs: Literal[1, 2] = 1
+        """1 for a `MeanHead`, or 2 for a `LogisticHead`."""
+        members: Width = 1
+        """Each of several withholds its own fold of the engines. A single one withholds 15%."""
 
     @abstractmethod
-    def inputs(self, fleet: Fleet, scores: Scores) -> Array:
-        """(rows, inputs) in float32."""
+    def inputs(self, fleet: ScaledFleet) -> Array:
+        """(rows, …) in float32. Every row is usable, and has all its readings."""
+
+    def smooth(self, fleet: ScaledFleet, medians: Array) -> Array:
+        """For a model that `smooths`."""
+        return medians
+
+    # What was pooled
+
+    def pool_stats(self, pool: Pool) -> Arrays:
+        stats = pool_preprocessing(pool, self.config, self.stats)
+        return stats | {"fold_salt": pool_salt(pool, self.members, self.withheld_share)}
+
+    def chosen_options(self) -> dict[str, Any]:
+        return {"cap": int(self.stats["cap"])} if self.stats else {}
+
+    def learned_from(self) -> dict[str, Any]:
+        counted = {name: int(count) for name, count in unnest("counted", self.stats).items()}
+        return counted | {"time_unit": self.time_unit} if counted else {}
 
     @cached_property
     def scaling(self) -> Scaling:
         return Scaling.from_stats(self.stats)
 
+    @cached_property
+    def covariance(self) -> Covariance:
+        return Covariance(**unnest("covariance", self.stats))
+
+    @cached_property
+    def life_table(self) -> LifeTable:
+        return LifeTable(**unnest("lives", self.stats))
+
+    @property
+    def cap(self) -> int | None:
+        return int(self.stats["cap"]) if self.config.labels == "piecewise" else None
+
     @property
     def horizon(self) -> float:
         """The longest remaining life that the model can speak of."""
         label = self.scaling.label
-        return float(self.config.label_cap or label.mean + self.constants.horizon * label.scale)
+        return float(self.cap or label.mean + self.constants.horizon * label.scale)
 
-    def pool_stats(self, pool: Pool) -> Arrays:
-        return pool_scaling(pool, self.config)
+    @property
+    def time_scale(self) -> float:
+        """About how long wear takes to show. Every memory is a share of it."""
+        return float(self.stats["time_scale"])
+
+    @property
+    def time_unit(self) -> str:
+        return "days" if self.stats["in_days"] else "cycles"
+
+    @property
+    def score_unit(self) -> float:
+        """What stands for one cycle in NASA's score: itself, for lives about as long as NASA's."""
+        ratio = self.time_scale / _NASA_SCALE
+        return 1 if 0.5 <= ratio <= 2 else ratio
+
+    # Training
+
+    @cached_property
+    def head(self) -> MeanHead:
+        kind = MeanHead if self.constants.outputs == 1 else LogisticHead
+        return kind(self.scaling.label, self.cap, self.horizon)
+
+    @property
+    def members(self) -> int:
+        return int(self.constants.members)
+
+    @property
+    def withheld_share(self) -> float:
+        return 1 if self.members > 1 else 0.15
+
+    def folds(self, units: Array, salt: int | None = None) -> Array:
+        """(lives,) the member that does not train on each engine, or `NO_FOLD`."""
+        salt = int(self.stats["fold_salt"]) if salt is None else salt
+        place = id_fractions(units, self.config.seed, salt) / self.withheld_share
+        return np.where(place < 1, place * self.members, NO_FOLD).astype(int)
 
     def examples(self, node: NodeData[Fleet]) -> FleetExamples:
         return FleetExamples(self, node)
 
     def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
-        """RMSE. A label that is only a lower bound costs nothing once the forecast is above it."""
-        return cast("Tensor", self.errors(outputs, targets).norm())
-
-    def errors(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
-        """(members, rows), whose squares add up to the mean square."""
-        label, exact = targets[:, 0], targets[:, 1]
-        error = outputs.view(-1, len(label)) - label
-        return error.mul(exact.maximum(error.detach() < 0) / len(label) ** 0.5)
+        return self.head.loss(outputs, targets)
 
     def validation_metrics(self, sums: Arrays) -> Metrics | None:
-        return error_metrics(sums, self.config.label_cap)
+        return validation_metrics(sums, self.cap)
 
     def error(self, validation: Metrics) -> float:
-        return float(validation["rmse"])
+        return float(validation["rmse" if self.head.states_mean else "log_score"])
 
     def calibrate(self, pool: Pool, weights: Array) -> Arrays:
-        return calibrate(pool(ErrorCounts(weights, np.array(self.error_classes.shape))))
+        return calibrate(pool, self, weights)
 
-    def inputs_of(self, fleet: Fleet) -> Array:
-        return self.inputs(fleet, self.scaling.scores(fleet))
+    # Forecasting
 
-    def forecast(self, fleet: Fleet, inputs: Array, network: "Network") -> Forecast:
-        """The mean of the network's members."""
-        outputs = network.infer(inputs).reshape(-1, len(inputs))
-        return self.finish(fleet, outputs.mean(axis=0, dtype=np.float64))
+    def scale(self, fleet: Fleet) -> ScaledFleet:
+        if fleet.in_days != self.stats["in_days"]:
+            needed = (
+                "a time column and no cycle column" if self.stats["in_days"] else "a cycle column"
+            )
+            raise DataError(
+                f"the model counts life in {self.time_unit}, so the data needs {needed}"
+            )
+        if fleet.lacks_settings and self.stats["settings/mean"].any():
+            names = ", ".join(self.config.settings)
+            raise DataError(f"the data has none of the settings that the model needs: {names}")
+        return self.covariance.fill(self.scaling.apply(fleet))
 
-    def finish(self, fleet: Fleet, outputs: Array) -> Forecast:
-        raw = self.scaling.label.undo(outputs)
-        smoothed, cap = self.smooth(fleet, raw), self.config.label_cap
-        return Forecast(np.clip(raw, 0, cap), np.clip(smoothed, 0, cap), smoothed)
+    def outputs(self, network: "Network", inputs: Array, folds: Array | None = None) -> Array:
+        """(members, rows, outputs), or with `folds` (rows,) only that member's of each row."""
+        if folds is None or self.members == 1:
+            return (
+                network.infer(inputs).reshape(-1, len(inputs), self.constants.outputs).astype(float)
+            )
+        outputs = np.empty((1, len(inputs), self.constants.outputs))
+        for fold in np.unique(folds):
+            outputs[:, folds == fold] = network.infer(inputs[folds == fold], member=int(fold))
+        return outputs
 
-    def smooth(self, fleet: Fleet, raw: Array) -> Array:
-        return raw
+    def own_distribution(
+        self, evidence: Evidence, network: "Network", folds: Array | None = None
+    ) -> tuple[Logistic, Array, Array]:
+        """Before calibration, with each row's place among the bands and its unsmoothed median."""
+        outputs, at = self.outputs(network, evidence.inputs, folds), evidence.outputs_at
+        raw = self.head.median(outputs)
+        median, bands = self.smooth(evidence.usable, raw)[at], self.constants.bands
+        band = np.interp(median / self.horizon, bands, np.arange(len(bands)))
+        return self.head.distribution(median, outputs[:, at], evidence.elapsed), band, raw[at]
 
-    @property
-    def error_classes(self) -> ErrorClasses:
-        bands, pieces = np.array(self.constants.bands), self.constants.pieces
-        return ErrorClasses(bands, pieces, self.horizon, self.config.label_cap)
+    def forecast(
+        self,
+        evidence: Evidence,
+        network: "Network",
+        calibration: Arrays,
+        folds: Array | None = None,
+    ) -> Forecast:
+        """Without a `calibration`, as during training, it is the network's alone."""
+        own, band, raw = self.own_distribution(evidence, network, folds)
+        stated = own.location if self.head.states_mean else None
+        age_only, trust = AgeOnly(self.life_table, evidence.age), 1.0
+        weights = np.ones(len(band)), np.zeros(len(band))
+        if calibration:
+            own, trust = (
+                Calibration(**calibration).apply(own, evidence.kind, band),
+                float(calibration["trust"]),
+            )
+            # A guessed reading may be off, and move the forecast as a true one of that size would.
+            spread = link(self.horizon, own.shift) / 12
+            own = replace(own, scale=np.sqrt(own.scale**2 + evidence.guessed * spread**2))
+            half = np.array(0.5)
+            weights = evidence.weights(trust, warns=own.life_at(half) < age_only.life_at(half))
+        cap = self.cap or _UNCAPPED * self.horizon
+        return Forecast(own, age_only, *weights, self.horizon, cap, stated, raw.clip(0, cap))

@@ -1,98 +1,80 @@
-"""A node's engines, split into those that a model trains on and those that it is validated on."""
+"""A node's engines as a model trains, validates and calibrates on them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fedphm.learning.model import Examples, NodeData
-from fedphm.protocol.queries import Query
-from fedphm.protocol.sums import Schema, counts, per_row
+from fedphm.learning.model import Examples, NodeData, no_sums
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.evaluation.metrics import error_sums
-from fedphm.rul.models.intervals import Forecast
+from fedphm.rul.evaluation.validation import VALIDATION_SCHEMA, validation_sums
+from fedphm.rul.models.distribution import Forecast
+from fedphm.rul.models.evidence import Evidence
+from fedphm.rul.models.folds import NO_FOLD, shuffled_folds
 from fedphm.rul.preprocessing.pooled_stats import check_against
+from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays
 
 if TYPE_CHECKING:
     from fedphm.learning.network import Network
     from fedphm.rul.models.base import RulModel
 
-_VALIDATION_SHARE = 0.15
-_NO_FOLD = -1
+_MOST_VALIDATED = 8192  # rows, evenly spaced
 
 
 class FleetExamples(Examples):
-    """The paper's split: 85% of the engines to train on, and the rest as a fold to validate on."""
-
     def __init__(self, model: "RulModel", node: NodeData[Fleet]) -> None:
         check_against(model.stats, node)
-        self.model, self.node, known = model, node, node.records.known
-        # Engines go by number from here on, so that any piece of a history leads to its fold.
-        self.fleet = replace(node.records, units=np.arange(len(known)))
-        order, self.folds = (
-            node.rng("validation").permutation(len(known)),
-            np.empty(len(known), int),
-        )
-        for alike in (known, ~known):  # failures are few, so share them out
-            self.folds[alike] = self.deal(np.argsort(np.argsort(order[alike])))
-        self.withheld = self.fleet.select(self.folds != _NO_FOLD)
-        self.rows = len(self.trained_on().cycle)
-
-    def deal(self, places: Array) -> Array:
-        """The fold of each of some engines, from its place in a shuffle of them."""
-        return np.where(places < round(_VALIDATION_SHARE * len(places)), 0, _NO_FOLD)
-
-    def trained_on(self) -> Fleet:
-        return self.fleet.select(self.folds == _NO_FOLD)
+        self.model, self.node = model, node
+        if "fold_salt" in model.stats:
+            self.folds = model.folds(node.records.units)
+        else:
+            self.folds = shuffled_folds(node, model.members, model.withheld_share)
+        # Lives go by number from here on, so that any piece of a history leads to its fold.
+        fleet = model.scale(replace(node.records, units=np.arange(len(self.folds))))
+        self.withheld = fleet.select(self.folds != NO_FOLD)
+        trains = (self.folds == NO_FOLD) | (model.members > 1)
+        self.training = fleet.thin(fleet.usable & fleet.by_row(trains))
+        self.rows = len(self.training.cycle)
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        return self._training
+        return self._encoded
 
     @cached_property
-    def _training(self) -> tuple[Array, Array]:
-        fleet = self.trained_on()
-        return self.encode(fleet, *fleet.labels(self.model.config.label_cap))
+    def _encoded(self) -> tuple[Array, Array]:
+        return self.encode(self.training)
 
-    def encode(self, fleet: Fleet, labels: Array, *others: Array) -> tuple[Array, Array]:
-        targets = np.column_stack([self.model.scaling.label.apply(labels), *others])
-        return self.model.inputs_of(fleet), targets.astype(np.float32)
+    def encode(self, fleet: ScaledFleet) -> tuple[Array, Array]:
+        """Targets are the label, whether it is exact, and which members train on it."""
+        trains = fleet.by_row(self.folds[fleet.units, None] != np.arange(self.model.members))
+        targets = np.column_stack([*self.model.head.targets(fleet), trains])
+        return self.model.inputs(fleet), targets.astype(np.float32)
+
+    def forecast(self, evidence: Evidence, network: "Network", calibration: Arrays) -> Forecast:
+        """Each engine by the member that did not train on it."""
+        return self.model.forecast(evidence, network, calibration, self.folds[evidence.input_units])
 
     def validate(self, network: "Network") -> Arrays:
-        forecast = self.forecast(self.withheld, self._withheld_inputs, network)
-        labels, exact = self.withheld.labels(self.model.config.label_cap)
-        counted = exact & (exact.sum() >= self.node.min_rows)
-        return error_sums(forecast.rul[counted], labels[counted])
+        if not self.sample:
+            return no_sums(VALIDATION_SCHEMA)
+        evidence, labels, exact = self.sample
+        forecast = self.forecast(evidence, network, {})
+        return validation_sums(
+            forecast, labels, exact, self.model.score_unit, self.node.rng("pairs")
+        )
 
     @cached_property
-    def _withheld_inputs(self) -> Array:
-        return self.model.inputs_of(self.withheld)
+    def sample(self) -> tuple[Evidence, Array, Array] | None:
+        return self.evidence(self.withheld)
 
-    def forecast(self, fleet: Fleet, inputs: Array, network: "Network") -> Forecast:
-        """Of withheld engines, by whatever part of the network did not train on each."""
-        return self.model.finish(fleet, self.withheld_outputs(fleet, inputs, network))
-
-    def withheld_outputs(self, fleet: Fleet, inputs: Array, network: "Network") -> Array:
-        return network.infer(inputs).ravel().astype(np.float64)
-
-
-@dataclass(frozen=True)
-class ErrorCounts(Query[FleetExamples]):
-    """A histogram of errors on withheld engines, of the given `shape`."""
-
-    weights: Array
-    shape: Array
-
-    def schema(self) -> Schema:
-        return {"errors": per_row(*self.shape, high=1), "engines": counts()}
-
-    def answer(self, node: FleetExamples) -> Arrays:
-        model, network = node.model, node.model.network(self.weights)
-        # An engine that has not failed has exact labels only where they are easy, at the cap.
-        return model.error_classes.count(
-            node.withheld.select(node.withheld.known),
-            lambda fleet: node.forecast(fleet, model.inputs_of(fleet), network),
-            node.node.min_rows,
-            node.node.rng("errors"),
-        )
+    def evidence(
+        self, fleet: ScaledFleet, wanted: Array | bool = True
+    ) -> tuple[Evidence, Array, Array] | None:
+        """Of withheld rows, with their labels and which are exact. None if they are too few."""
+        rows = np.flatnonzero(fleet.usable & wanted)
+        if len(rows) < self.node.min_rows:
+            return None
+        rows = rows[:: -(-len(rows) // max(_MOST_VALIDATED, self.node.min_rows * 2))]
+        labels, exact = fleet.labels(None)
+        return Evidence.of(self.model, fleet, rows), labels[rows], exact[rows]

@@ -31,19 +31,24 @@ def kalman_gains() -> Array:
     return gains
 
 
-def smooth(fleet: Fleet, forecasts: Array, gains: Array, healthy: float | None) -> Array:
-    """Filter `forecasts` (rows,), stepping by cycles.
+def smooth(
+    fleet: Fleet, forecasts: Array, gains: Array, healthy: float | None, step: float = 1
+) -> Array:
+    """Filter `forecasts` (rows,), with a step of the filter every `step` cycles.
 
     A history from new starts at `healthy`. Any other starts at its own first forecast. Where
     cycles are skipped, the next forecast stands in for each, so that sparse data adds no lag.
     """
     from_new = ~fleet.partial & (healthy is not None)
-    steps = fleet.cycle - fleet.by_row(fleet.cycle[fleet.first] - from_new)
+    steps = (fleet.cycle - fleet.by_row(fleet.cycle[fleet.first] - from_new)) / step
 
     log_kept = np.log1p(-gains)
     cumulative = np.pad(np.cumsum(log_kept, axis=1), ((0, 0), (1, 0)))
-    table, within = fleet.by_row(np.where(from_new, 0, 1)), np.minimum(steps, gains.shape[1])
-    kept_since_start = cumulative[table, within] + (steps - within) * log_kept[table, -1]
+    table, within = (
+        fleet.by_row(np.where(from_new, 0, 1)),
+        np.minimum(steps, gains.shape[1] - 1).astype(int),
+    )
+    kept_since_start = cumulative[table, within] + (steps - within) * log_kept[table, within]
     kept_in_step = np.diff(kept_since_start, prepend=0)
     kept_in_step[fleet.first] = kept_since_start[fleet.first]
 

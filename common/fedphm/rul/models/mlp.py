@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from fedphm.protocol.queries import Pool
-from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.models.base import RulModel, Width
 from fedphm.rul.models.kalman import kalman_gains, smooth
-from fedphm.rul.preprocessing.scaling import Scores
+from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays
 
 if TYPE_CHECKING:
@@ -20,13 +19,13 @@ class Mlp(RulModel):
 
     name = "mlp"
     defaults: ClassVar = {
-        "cap": 130,
         "rounds": 20,
         "local_epochs": 10,
         "batch_size": 1024,
         "lr": 0.05,
     }
     smooths = True
+    benchmark_cap = 130
 
     class Constants(RulModel.Constants):
         hidden: tuple[Width, ...] = (10,)
@@ -34,11 +33,9 @@ class Mlp(RulModel):
     def pool_stats(self, pool: Pool) -> Arrays:
         return super().pool_stats(pool) | {"gains": kalman_gains()}
 
-    def inputs(self, fleet: Fleet, scores: Scores) -> Array:
-        settings, cycle = self.scaling.settings, self.scaling.cycle
-        others = np.column_stack([settings.apply(fleet.settings), cycle.apply(fleet.cycle)])
-        far = self.constants.far
-        return np.hstack([scores.sensors, others.clip(-far, far)], dtype=np.float32)
+    def inputs(self, fleet: ScaledFleet) -> Array:
+        age = self.scaling.cycle.apply(fleet.cycle).clip(-self.constants.far, self.constants.far)
+        return np.hstack([fleet.sensors, fleet.settings, age[:, None]], dtype=np.float32)
 
     def module(self) -> "nn.Module":
         from fedphm.learning.network import Perceptrons
@@ -46,5 +43,8 @@ class Mlp(RulModel):
         inputs = len(self.config.sensors) + len(self.config.settings) + 1
         return Perceptrons((inputs, *self.constants.hidden, 1), "sigmoid", self.config.seed)
 
-    def smooth(self, fleet: Fleet, raw: Array) -> Array:
-        return smooth(fleet, raw, self.stats["gains"], healthy=self.config.label_cap)
+    def smooth(self, fleet: ScaledFleet, medians: Array) -> Array:
+        """The paper's gains are for its cap, so a step of the filter grows with the time scale."""
+        new = self.cap and min(self.cap, self.life_table.typical_life)
+        step = self.time_scale / self.benchmark_cap
+        return smooth(fleet, medians, self.stats["gains"], healthy=new, step=step)

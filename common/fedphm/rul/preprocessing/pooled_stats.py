@@ -1,4 +1,4 @@
-"""Pooling regimes and scaling before training.
+"""Pooling regimes and their moments, and telling a node whose readings do not fit them.
 
 Moments take two passes. The second carries the first's mean as its pivot, and the consensus against
 which each node's readings are checked.
@@ -20,6 +20,8 @@ from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema
 from fedphm.rul.config import RulConfig
 from fedphm.rul.data.fleet import Fleet
+from fedphm.rul.preprocessing.conditions import Conditions
+from fedphm.rul.preprocessing.lifetimes import check_time_unit
 from fedphm.rul.preprocessing.outlier_nodes import Consensus, profile, profile_schema
 from fedphm.rul.preprocessing.regimes import find_regimes
 from fedphm.rul.preprocessing.scaling import Scaling, ZScore
@@ -84,14 +86,17 @@ class _CheckedMoments(Query[NodeData[Fleet]]):
         )
 
 
+@dataclass(frozen=True)
 class OverallMoments(_CheckedMoments):
     """Of settings, sensors, cycle and label, over all rows."""
 
+    stats: Arrays
     judge = Consensus.overall_misfits
 
     def values(self, node: NodeData[Fleet]) -> tuple[Array, None]:
         fleet = node.records
-        labels, _ = fleet.labels(node.model.config.label_cap)
+        check_time_unit(self.stats, fleet)
+        labels, _ = fleet.labels(node.model.with_stats(self.stats).cap)
         return np.column_stack([fleet.settings, fleet.sensors, fleet.cycle, labels]), None
 
 
@@ -113,10 +118,10 @@ def _columns(config: RulConfig) -> list[str]:
     return [*config.settings, *config.sensors, "cycle", "remaining life"]
 
 
-def pool_scaling(pool: Pool, config: RulConfig) -> Arrays:
-    """The stats of a `Scaling`, and the consensus for nodes that join later."""
+def pool_regimes(pool: Pool, config: RulConfig, stats: Arrays) -> Arrays:
+    """A `Scaling` by regime alone, and the consensus for nodes that join later."""
     count, columns = len(config.settings), _columns(config)
-    overall, _ = _pool_twice(pool, OverallMoments(np.zeros((1, len(columns))), {}), config)
+    overall, _ = _pool_twice(pool, OverallMoments(np.zeros((1, len(columns))), {}, stats), config)
     if not overall.count.all():
         empty = columns[int(overall.count[0].argmin())]
         raise FederationError(f"no node has enough readings of {empty} to report on")
@@ -137,11 +142,14 @@ def pool_scaling(pool: Pool, config: RulConfig) -> Arrays:
     return (
         nest("settings", settings)
         | nest("norm", consensus)
+        | nest("conditions", vars(Conditions(*np.zeros((3, 0)))))
         | {
             "cycle/mean": np.array(mean[-2]),
             "cycle/scale": np.array(scale[-2]),
             "label/mean": np.array(mean[-1]),
             "label/scale": np.array(scale[-1]),
+            "overall/mean": mean[count:-2],
+            "overall/scale": scale[count:-2],
             "regimes/mean": centres,
             "regimes/scale": within.std[:, :count] / scale[:count],
             "sensors/mean": np.where(seen, within.mean[:, count:], mean[count:-2]),
@@ -171,9 +179,10 @@ def _pool_twice(pool: Pool, query: _CheckedMoments, config: RulConfig) -> tuple[
 
 def check_against(stats: Arrays, node: NodeData[Fleet]) -> None:
     """Refuse to train on readings that are far from those that made `stats`."""
+    check_time_unit(stats, node.records)
     consensus, settings = unnest("norm", stats), unnest("settings", stats)
     RegimeMoments(consensus["usual"][0], consensus, settings, stats["regimes/mean"]).answer(node)
-    if Scaling.from_stats(stats).scores(node.records).out_of_range.mean() > 0.5:
+    if Scaling.from_stats(stats).apply(node.records).out_of_range.mean() > 0.5:
         raise RefusalError(
             RefusalCode.MISFIT,
             "its readings are far from the federation's",

@@ -1,12 +1,13 @@
 """The z-scores that every node and every prediction share."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
 from fedphm.protocol.kmeans import nearest
 from fedphm.rul.data.fleet import Fleet
+from fedphm.rul.preprocessing.conditions import Conditions
 from fedphm.types import Array, Arrays, unnest
 
 
@@ -22,18 +23,20 @@ class ZScore:
         return np.asarray(scores * self.scale + self.mean)
 
 
-@dataclass(frozen=True)
-class Scores:
-    """A fleet's rows, set against the training data."""
+@dataclass(frozen=True, kw_only=True)
+class ScaledFleet(Fleet):
+    """A fleet whose settings and sensors are z-scores, the sensors corrected for conditions."""
+
+    of_rows = (*Fleet.of_rows, "regime", "usable", "out_of_range", "guessed")
 
     regime: Array
     """(rows,) the nearest."""
-    sensors: Array
-    """(rows, sensors) within ±`far`. A missing reading takes the engine's last score, or 0."""
     usable: Array
-    """(rows,) whether the row lies in its regime and has any reading."""
+    """(rows,) whether the row lies in its regime, and has enough readings to show wear."""
     out_of_range: Array
     """(rows,) whether the row lies outside all regimes, or far from anything trained on."""
+    guessed: Array
+    """(rows,) the largest variance among the scores that stand in for missing readings."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Scaling:
     """(regimes, settings) each regime's centre and spread, in standardized settings."""
     sensors: ZScore
     """(regimes, sensors)"""
+    conditions: Conditions
     far: Array
     regime_reach: Array
     least_reach: Array
@@ -54,19 +58,38 @@ class Scaling:
     @classmethod
     def from_stats(cls, stats: Arrays) -> Self:
         parts = ("settings", "cycle", "label", "regimes", "sensors")
-        limits = (stats[f"constants/{name}"] for name in ("far", "regime_reach", "least_reach"))
-        return cls(*(ZScore(**unnest(part, stats)) for part in parts), *limits)  # type: ignore[arg-type]
+        given: dict[str, Any] = {part: ZScore(**unnest(part, stats)) for part in parts}
+        given |= {n: stats[f"constants/{n}"] for n in ("far", "regime_reach", "least_reach")}
+        return cls(**given, conditions=Conditions(**unnest("conditions", stats)))
 
-    def scores(self, fleet: Fleet) -> Scores:
+    def place(self, fleet: Fleet) -> tuple[Array, Array, Array]:
+        """Each row's standardized settings, its nearest regime, and whether it lies within that."""
         points = self.settings.apply(fleet.settings)
         regime = nearest(points, self.regimes.mean)
         reach = self.regime_reach * self.regimes.scale + self.least_reach
-        in_regime = (np.abs(points - self.regimes.mean[regime]) <= reach[regime]).all(axis=1)
-        sensors = fleet.sensors - self.sensors.mean[regime]
-        sensors /= self.sensors.scale[regime]
-        far = (np.abs(sensors) > self.far).any(axis=1) | (self.cycle.apply(fleet.cycle) > self.far)
-        usable = in_regime & ~np.isnan(sensors).all(axis=1)
-        sensors = np.nan_to_num(fleet.carry_forward(sensors), copy=False)
-        return Scores(
-            regime, sensors.clip(-self.far, self.far, out=sensors), usable, far | ~in_regime
+        inside = (np.abs(points - self.regimes.mean[regime]) <= reach[regime]).all(axis=1)
+        return points, regime, inside
+
+    def residuals(self, fleet: Fleet, points: Array, regime: Array) -> Array:
+        """(rows, sensors) what the regime and the conditions leave of each reading."""
+        left = fleet.sensors - self.sensors.mean[regime]
+        left -= self.conditions.effect(points, fleet.phase)
+        return np.asarray(left)
+
+    def apply(self, fleet: Fleet) -> ScaledFleet:
+        """Missing readings stay NaN, and the others are within ±`far`."""
+        points, regime, inside = self.place(fleet)
+        scores = self.residuals(fleet, points, regime)
+        scores /= self.sensors.scale[regime]
+        far = (np.abs(scores) > self.far).any(axis=1) | (self.cycle.apply(fleet.cycle) > self.far)
+        scaled: dict[str, Any] = {
+            "settings": points.clip(-self.far, self.far),
+            "sensors": scores.clip(-self.far, self.far, out=scores),
+        }
+        return ScaledFleet(
+            **{each.name: getattr(fleet, each.name) for each in fields(Fleet)} | scaled,
+            regime=regime,
+            usable=inside & ~np.isnan(scores).all(axis=1),
+            out_of_range=far | ~inside,
+            guessed=np.zeros(len(regime)),
         )

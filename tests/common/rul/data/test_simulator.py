@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fedphm.rul.config import CMAPSS_SENSORS, PAPER_SENSORS
-from fedphm.rul.data.simulator import simulate_fleet
+from fedphm.rul.data.simulator.nasa_format import simulate_fleet
 from fedphm.rul.data.simulator.records import simulate_records
 
 SENSORS = list(CMAPSS_SENSORS)

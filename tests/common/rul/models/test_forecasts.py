@@ -10,7 +10,7 @@ from engines import as_frame, examples, prepare, training_fleet
 from fedphm import ConfigError, load_model
 from fedphm.io.model_file import Provenance
 from fedphm.learning.training import train_round
-from fedphm.rul.data.simulator import simulate_fleet
+from fedphm.rul.data.simulator.nasa_format import simulate_fleet
 from fedphm.source import Source
 from harness import Command, summary, weights
 
@@ -43,16 +43,16 @@ def unseen(tmp_path_factory):
 
 
 def every_cycle(model, fleet):
-    return model.predict(as_frame(fleet), all_cycles=True)
+    return model.predict(as_frame(fleet).drop(columns="failed"), all_cycles=True)
 
 
-def rmse(model, fleet):
-    errors = every_cycle(model, fleet)["rul"] - fleet.labels(model.task.config.cap)[0]
+def rmse(model, fleet, cap=125):
+    errors = every_cycle(model, fleet)["rul"].clip(upper=cap) - fleet.labels(cap)[0]
     return np.sqrt(np.mean(errors**2))
 
 
 def test_a_forecast_has_an_interval_around_it_and_notes(model, unseen):
-    table, cap = every_cycle(model, unseen), model.task.config.cap
+    table, cap = every_cycle(model, unseen), model.model.cap
     assert list(table) == ["unit", "cycle", "rul", "rul_low", "rul_high", "note"]
     bounds = table[["rul_low", "rul", "rul_high"]].to_numpy()
     assert (np.diff(bounds, prepend=0, append=cap) >= 0).all()
@@ -68,7 +68,7 @@ def test_a_forecast_has_an_interval_around_it_and_notes(model, unseen):
 
 def test_intervals_cover_engines_never_seen(model, unseen):
     for fleet in (unseen, unseen.thin(unseen.cycle > 100), unseen.thin(unseen.cycle % 5 == 0)):
-        table, (labels, _) = every_cycle(model, fleet), fleet.labels(model.task.config.cap)
+        table, (labels, _) = every_cycle(model, fleet), fleet.labels(model.model.cap)
         assert 0.8 < pd.Series(labels).between(table["rul_low"], table["rul_high"]).mean() < 0.995
 
 
@@ -129,17 +129,17 @@ def test_an_unknown_option_is_named(model, fleet):
 def test_evaluate_scores_the_intervals_that_predict_prints(model, run, fleet):
     figures, table = model.evaluate(fleet), model.predict(fleet / "test_FD004.txt")
     assert figures == summary(run)["test"]
-    true = pd.Series(np.loadtxt(fleet / "RUL_FD004.txt")).clip(upper=model.task.config.cap)
+    true = pd.Series(np.loadtxt(fleet / "RUL_FD004.txt")).clip(upper=model.model.cap)
     last = figures["last_cycle"]
     assert last["coverage"] == true.between(table["rul_low"], table["rul_high"]).mean()
     assert last["width"] == pytest.approx((table["rul_high"] - table["rul_low"]).mean(), abs=0.01)
     assert figures["alpha_lambda"]["at"][0]["accuracy"] > 0.5
     assert figures["prognostic_horizon"]["mean"] > 50
 
-    _, *histories = model.test_set(Source(path=fleet)).plots(model)
+    _, *histories, _ = model.test_set(Source(path=fleet)).plots(model)
     (low, high), forecast = histories[0].series[0].band, histories[0].series[0].y
     assert np.less_equal(low, forecast).all()
-    assert 0 < np.subtract(high, low).mean() < model.task.config.cap / 2
+    assert 0 < np.subtract(high, low).mean() < model.model.cap / 2
 
 
 def test_no_member_learns_from_the_engines_that_it_validates_on(unseen):
@@ -149,7 +149,7 @@ def test_no_member_learns_from_the_engines_that_it_validates_on(unseen):
         own = examples(fleet, stats, model="trend", local_steps=3)
         start = own.model.network().vector.numpy()
         network = own.model.network(train_round(own.model, own, start, name="node", round_number=1))
-        return network.infer(own.model.inputs_of(unseen)), own, network
+        return network.infer(own.model.inputs(own.model.scale(unseen))), own, network
 
     honest, own, network = members(unseen)
     relabelled, *_ = members(replace(unseen, left=np.where(np.arange(20) == 3, 60, 0)))
@@ -167,8 +167,7 @@ def test_censored_engines_are_not_taken_for_failures(fedphm, fleet, unseen, tmp_
         fedphm("run", "--data", f"{name}.parquet", "--out", name, *TREND).succeeds()
     proper, naive = (load_model(tmp_path / name) for name in ("censored", "as-failures"))
     assert rmse(proper, unseen) < 0.85 * rmse(naive, unseen)
-    exact = replace(censored, left=np.zeros(28)).labels(125)[1]
-    assert summary(tmp_path / "censored")["validation"]["n"] == exact.sum()
+    assert summary(tmp_path / "censored")["learned_from"]["failures"] == 10
 
 
 def test_engines_that_live_long_and_report_seldom_are_learned_as_well(
@@ -178,8 +177,8 @@ def test_engines_that_live_long_and_report_seldom_are_learned_as_well(
         return replace(engines, cycle=engines.cycle * 100)
 
     as_frame(slowed(training_fleet(fleet))).to_parquet(tmp_path / "slow.parquet")
-    fedphm("run", "--data", "slow.parquet", "--out", "run", "--cap", 12_500, *TREND).succeeds()
-    assert rmse(load_model(tmp_path / "run"), slowed(unseen)) < 100 * 12
+    fedphm("run", "--data", "slow.parquet", "--out", "run", *TREND).succeeds()
+    assert rmse(load_model(tmp_path / "run"), slowed(unseen), 12_500) < 100 * 12
 
 
 def test_trend_gives_the_same_weights_twice_and_runs_on_uncapped_labels(fedphm, fleet, tmp_path):

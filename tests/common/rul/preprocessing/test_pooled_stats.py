@@ -65,7 +65,7 @@ def test_nasas_regimes_are_found(nasa, subset, regimes):
 def test_regimes_and_z_scores_over_unequal_nodes_are_those_of_the_pooled_rows(simulated):
     holder = np.digitize(np.arange(28), [2, 8])
     scaling = scaling_of([simulated.select(holder == node) for node in range(3)])
-    scores = scaling.scores(simulated)
+    scores = scaling.apply(simulated)
     points = (simulated.settings - simulated.settings.mean(0)) / simulated.settings.std(0)
     clusters = KMeans(6, n_init=3, random_state=0).fit_predict(points)
     assert len(set(zip(clusters, scores.regime, strict=True))) == len(set(scores.regime)) == 6
@@ -79,12 +79,12 @@ def test_regimes_and_z_scores_over_unequal_nodes_are_those_of_the_pooled_rows(si
 @pytest.mark.parametrize("wanted", [1, 3, 8])
 def test_regimes_can_be_asked_for(simulated, wanted):
     scaling = scaling_of(shares(simulated, 2), regimes=wanted)
-    assert len(set(scaling.scores(simulated).regime)) == wanted
+    assert len(set(scaling.apply(simulated).regime)) == wanted
 
 
 def test_more_regimes_than_the_settings_have_are_refused():
     with pytest.raises(ConfigError, match="--regimes 3"):
-        prepare([by_hand(range(1, 200))], regimes=3, **ONE_OF_EACH)
+        prepare([by_hand(*[range(1, 200)] * 3)], regimes=3, **ONE_OF_EACH)
 
 
 @pytest.mark.parametrize("model", ["mlp", "trend"])
@@ -93,7 +93,7 @@ def test_a_constant_sensor_scores_zero(simulated, model):
     sensors[:, 0] = 518.67
     fleet = replace(simulated, sensors=sensors)
     stats, _ = prepare(shares(fleet, 3), model=model)
-    assert np.abs(Scaling.from_stats(stats).scores(fleet).sensors[:, 0]).max() < 1e-9
+    assert np.abs(Scaling.from_stats(stats).apply(fleet).sensors[:, 0]).max() < 1e-9
     assert all(np.isfinite(array).all() for array in stats.values())
 
 
@@ -101,7 +101,7 @@ def test_wear_signals_are_the_simulators_two_faults_however_the_fleet_is_shared(
     alone, shared = (prepare(shares(simulated, n), model="trend")[0] for n in (1, 3))
     assert alone["mixtures"].shape[-1] == 2
     assert np.allclose(alone["mixtures"], shared["mixtures"], atol=1e-6)
-    signals = wear_signals(Scaling.from_stats(shared).scores(simulated), shared["mixtures"])
+    signals = wear_signals(Scaling.from_stats(shared).apply(simulated), shared["mixtures"])
     noise = np.diff(signals, axis=0)[simulated.seen[1:] > 1].std(axis=0) / np.sqrt(2)
     assert noise == pytest.approx(1, abs=0.1)
     assert signals.std(axis=0).min() > 2

@@ -5,10 +5,13 @@ fleets have, and keeps it from knowing its few engines by heart.
 """
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from fedphm.rul.data.fleet import Fleet
+
+AnyFleet = TypeVar("AnyFleet", bound=Fleet)
 
 _MID_LIFE = 0.5  # share of engines whose record is broken off and begun again
 _BREAKS = 2  # in such a record, on average
@@ -18,7 +21,7 @@ _UNCOUNTED = 0.1  # share of mid-life records that count cycles from their own s
 _STRETCH = 0.15  # standard deviation of the log of the factor on an engine's time
 
 
-def augment(fleet: Fleet, rng: np.random.Generator) -> Fleet:
+def augment(fleet: AnyFleet, rng: np.random.Generator) -> AnyFleet:
     engines, rows = len(fleet.units), len(fleet.cycle)
     density = np.where(rng.random(engines) < _SPARSE, _SPARSEST ** rng.random(engines), 1)
     fleet = fleet.thin((rng.random(rows) < fleet.by_row(density)) | (fleet.seen == 1))

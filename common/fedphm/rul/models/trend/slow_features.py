@@ -12,12 +12,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedphm.errors import FederationError
+from fedphm.errors import DataError
 from fedphm.learning.model import NodeData
 from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema, per_row
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.preprocessing.scaling import Scaling, Scores
+from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays
 
 _MOST_SIGNALS = 12
@@ -41,19 +41,21 @@ class PairProducts(Query[NodeData[Fleet]]):
 
     def schema(self) -> Schema:
         regimes, sensors = self.stats["sensors/mean"].shape
-        width, most = sensors + 1, float(self.stats["constants/far"]) ** 2
-        groups = regimes if regimes * width <= _MOST_WEIGHTS else 1
+        width, most = sensors + 1, 4 * float(self.stats["constants/far"]) ** 2
+        groups = (
+            regimes if regimes * width <= _MOST_WEIGHTS and self.stats["usage/by_regime"] else 1
+        )
         return {
             "within": per_row(groups, width, width, low=-2 * most, high=2 * most),
             "across": per_row(groups, groups, width, width, low=-most, high=most),
         }
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
-        fleet, scores = node.records, Scaling.from_stats(self.stats).scores(node.records)
+        fleet = node.model.with_stats(self.stats).scale(node.records)
         within, across = (np.zeros(declared.shape) for declared in self.schema().values())
-        group = scores.regime % len(within)
-        values = np.column_stack([scores.sensors, np.ones(len(group))])
-        later = np.flatnonzero((fleet.seen > 1) & scores.usable & np.roll(scores.usable, 1))
+        group = fleet.regime % len(within)
+        values = np.column_stack([fleet.sensors, np.ones(len(group))])
+        later = np.flatnonzero(fleet.follows(fleet.usable))
         change = group[later - 1] * len(within) + group[later]
         for code in np.flatnonzero(np.bincount(change) >= node.min_rows):
             (before, after), rows = divmod(code, len(within)), later[change == code]
@@ -70,7 +72,7 @@ def pool_mixtures(pool: Pool, stats: Arrays) -> Array:
     groups, width, _ = totals["within"].shape
     size, rows = groups * width, totals["within"][:, -1, -1].sum()
     if rows < 1:
-        raise FederationError(
+        raise DataError(
             "--model trend needs histories of successive rows, and no node has enough to report on"
         )
     squares = np.einsum("gh,gij->gihj", np.eye(groups), totals["within"]).reshape(size, size) / rows
@@ -91,11 +93,11 @@ def pool_mixtures(pool: Pool, stats: Arrays) -> Array:
     return np.asarray(mixtures.reshape(groups, width, signals))
 
 
-def wear_signals(scores: Scores, mixtures: Array) -> Array:
+def wear_signals(fleet: ScaledFleet, mixtures: Array) -> Array:
     """(rows, signals)"""
-    signals = np.empty((len(scores.regime), mixtures.shape[-1]))
-    group = scores.regime % len(mixtures)
+    signals = np.empty((len(fleet.regime), mixtures.shape[-1]))
+    group = fleet.regime % len(mixtures)
     for index, mixture in enumerate(mixtures):
         rows = group == index
-        signals[rows] = scores.sensors[rows] @ mixture[:-1] + mixture[-1]
+        signals[rows] = fleet.sensors[rows] @ mixture[:-1] + mixture[-1]
     return signals

@@ -1,0 +1,83 @@
+"""All that a forecast takes from a fleet's records, and how far that can be relied on."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from fedphm.rul.models.calibration import history_kinds
+from fedphm.rul.preprocessing.scaling import ScaledFleet
+from fedphm.types import Array
+
+if TYPE_CHECKING:
+    from fedphm.rul.models.base import RulModel
+
+_RECENT = 0.09  # time scales over which guessed readings still weigh on a forecast
+_STALE = 0.015  # time scales without a usable row, from which that is worth a note
+_UNLIKE = 3  # times the limit of distance, at which the network has no say left
+_IGNORANCE = 0.25  # its weight where the federation has no experience to go by
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """For some rows of a fleet. A forecast for each starts from its life's last usable row."""
+
+    usable: ScaledFleet
+    inputs: Array
+    """The network's: of all of `usable` for a model that smooths, and else one for each row."""
+    input_units: Array
+    """The engine of each input."""
+    outputs_at: Array
+    """(rows,) where each row's input is."""
+    informed: Array
+    """(rows,) whether there is a usable row to start from."""
+    elapsed: Array
+    """(rows,) cycles since that row."""
+    age: Array
+    kind: Array
+    """(rows,) of history, as `Calibration` tells them apart."""
+    guessed: Array
+    """(rows,) `ScaledFleet.guessed`, averaged over recent rows."""
+    novelty: Array
+    """(rows,) from 0 for an engine like those in training, to 1 for one far from them."""
+    beyond_experience: Array
+    time_scale: float
+
+    @classmethod
+    def of(cls, model: "RulModel", fleet: ScaledFleet, rows: Array) -> Self:
+        source = fleet.latest(fleet.usable)[rows]
+        informed = source >= 0
+        kept = fleet.usable.copy()
+        kept[0] |= not kept.any()  # the network needs some row, though nothing will rest on it
+        usable = fleet if kept.all() else fleet.thin(kept)
+        at = (np.cumsum(kept) - 1)[source].clip(0)
+        needed = slice(None) if model.smooths else at
+
+        guessed, scale = np.zeros(len(at)), model.time_scale
+        if usable.guessed.any():
+            guessed = usable.average(usable.guessed[:, None], _RECENT * scale)[0][at, 0]
+        distance = model.covariance.distance(usable, scale)[at] / model.covariance.limit
+        return cls(
+            usable,
+            model.inputs(usable)[needed],
+            usable.by_row(usable.units)[needed],
+            at if model.smooths else np.arange(len(at)),
+            informed,
+            (fleet.cycle[rows] - fleet.cycle[source]) * informed,
+            fleet.cycle[rows],
+            history_kinds(usable, model.constants.pieces)[at],
+            guessed,
+            np.minimum(np.log(distance.clip(1)) / np.log(_UNLIKE), 1) * informed,
+            fleet.cycle[rows] > model.life_table.oldest,
+            scale,
+        )
+
+    @property
+    def stale(self) -> Array:
+        return np.asarray(~self.informed | (self.elapsed > _STALE * self.time_scale))
+
+    def weights(self, trust: float, warns: Array) -> tuple[Array, Array]:
+        """Of the network and of ignorance. An unlike engine keeps half of a warning."""
+        fresh = np.exp(-np.square(self.elapsed / self.time_scale)) * self.informed
+        ignorance = _IGNORANCE * np.maximum(self.novelty, self.beyond_experience / 2)
+        return trust * fresh * (1 - self.novelty / (1 + warns)) * (1 - ignorance), ignorance

@@ -1,0 +1,95 @@
+"""What a network's outputs mean: the targets and loss that train them, and their distribution."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, cast
+
+import numpy as np
+
+from fedphm.rul.data.fleet import Fleet
+from fedphm.rul.models.distribution import Logistic, link
+from fedphm.rul.preprocessing.scaling import ZScore
+from fedphm.types import Array
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_PAST_THE_CAP = 1.2  # caps up to which a life counts, so that a forecast at the cap is not an edge
+_SHIFT = 0.1  # of the link, in horizons
+_LINEAR = 1e7  # a shift so large that the link changes nothing
+_USUAL_SCALE = 0.05  # of a distribution before any training or calibration, in horizons
+_LEAST_SCALE = 0.02  # of the usual one
+_LINKED = 0.17, 0.06  # about the mean and spread of a linked label, in horizons
+
+
+@dataclass(frozen=True)
+class MeanHead:
+    """One output: the mean of the capped life left, as a z-score."""
+
+    label: ZScore
+    cap: int | None
+    horizon: float
+    states_mean: ClassVar[bool] = True
+
+    @property
+    def counts_to(self) -> float:
+        """The life beyond which the network knows only that it is long."""
+        return self.cap or math.inf
+
+    def targets(self, fleet: Fleet) -> tuple[Array, Array]:
+        labels, exact = fleet.labels(self.cap)
+        return self.label.apply(labels), exact
+
+    def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+        """RMSE. A label that is only a lower bound costs nothing once the forecast is above it."""
+        label, exact, trains = targets[:, 0], targets[:, 1], targets[:, 2:].T
+        error = outputs.view(-1, len(label)) - label
+        counted = exact.maximum(error.detach() < 0) * trains / len(label) ** 0.5
+        return cast("Tensor", error.mul(counted).norm())
+
+    def median(self, outputs: Array) -> Array:
+        """(rows,) in cycles, from (members, rows, outputs)."""
+        return self.label.undo(outputs[..., 0].mean(axis=0))
+
+    def distribution(self, median: Array, outputs: Array, elapsed: Array) -> Logistic:
+        """All of its width comes from calibration."""
+        scale = np.full(len(median), _USUAL_SCALE * self.horizon)
+        return Logistic(median.clip(0, self.cap), scale, _LINEAR * self.horizon, elapsed)
+
+
+class LogisticHead(MeanHead):
+    """Two outputs: the location and the scale of a logistic on the linked life left."""
+
+    states_mean = False
+
+    @property
+    def counts_to(self) -> float:
+        return _PAST_THE_CAP * super().counts_to
+
+    def targets(self, fleet: Fleet) -> tuple[Array, Array]:
+        labels, exact = fleet.labels(None)
+        linked = link(np.minimum(labels, self.counts_to) / self.horizon, _SHIFT)
+        return (linked - _LINKED[0]) / _LINKED[1], exact & (labels < self.counts_to)
+
+    def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+        """The censored negative log-likelihood, summed so that no member affects another."""
+        from torch.nn.functional import softplus
+
+        label, exact, trains = targets[:, 0], targets[:, 1], targets[:, 2:].T
+        location, width = outputs.view(-1, len(label), 2).unbind(dim=2)
+        scale = softplus(width - 1) + _LEAST_SCALE
+        residual = (label - location) / scale
+        unlikely = softplus(residual) + exact * (softplus(-residual) + scale.log())
+        return (unlikely * scale.detach() ** BETA * trains).sum() / len(label)
+
+    def median(self, outputs: Array) -> Array:
+        linked = (outputs[..., 0].mean(axis=0) * _LINKED[1] + _LINKED[0]) / _SHIFT
+        return np.asarray(self.horizon * _SHIFT * np.expm1(linked.clip(-20, 20)))
+
+    def distribution(self, median: Array, outputs: Array, elapsed: Array) -> Logistic:
+        scale = (np.logaddexp(0, outputs[..., 1] - 1) + _LEAST_SCALE).mean(axis=0)
+        shift = _SHIFT * self.horizon
+        return Logistic(link(median, shift), scale * _LINKED[1] * self.horizon, shift, elapsed)
+
+
+BETA = 0.0

@@ -1,0 +1,61 @@
+"""What the records hold beside readings: phases, maintenance, and how engines are used."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fedphm.learning.model import NodeData
+from fedphm.protocol.queries import Pool, Query
+from fedphm.protocol.sums import Schema, counts, per_row
+from fedphm.rul.data.fleet import PHASE_CODES, Fleet
+from fedphm.types import Arrays
+
+_BOUND = 100  # on a jump, in standard deviations
+_DIFFERENT = 10  # times the variance between lives that chance gives a setting's mean
+_LEFT_OF_A_JUMP = 0.1  # of its square, at most, for the regimes' means to be what explains it
+
+
+@dataclass(frozen=True)
+class Usage(Query[NodeData[Fleet]]):
+    """`jumps` are of the readings where the regime changes: as they are, and less its means."""
+
+    stats: Arrays
+
+    def schema(self) -> Schema:
+        settings, most = len(self.stats["settings/mean"]), float(self.stats["constants/far"]) ** 2
+        return {
+            "phases": counts(PHASE_CODES),
+            "maintained": counts(),
+            "jumps": per_row(2, high=_BOUND**2),
+            "duty": per_row(settings, high=most),
+        }
+
+    def answer(self, node: NodeData[Fleet]) -> Arrays:
+        fleet = node.model.with_stats(self.stats).scaling.apply(node.records)
+        totals = np.add.reduceat(fleet.settings, fleet.first)
+        duty = (totals**2 / fleet.lengths[:, None])[fleet.lengths >= node.min_rows].sum(axis=0)
+        counted: dict[str, Any] = {
+            "phases": np.bincount(fleet.phase, minlength=PHASE_CODES),
+            "maintained": np.count_nonzero(fleet.maintained),
+        }
+        enough = {name: np.asarray(n * (n >= node.min_rows), float) for name, n in counted.items()}
+        later = np.flatnonzero((fleet.seen > 1) & (fleet.regime != np.roll(fleet.regime, 1)))
+        means, readings = self.stats["sensors/mean"], node.records.sensors
+        jump = readings[later] - readings[later - 1]
+        left = jump - (means[fleet.regime[later]] - means[fleet.regime[later - 1]])
+        sizes = np.nan_to_num([jump, left] / self.stats["overall/scale"]).clip(-_BOUND, _BOUND)
+        jumps = np.square(sizes).mean(axis=2).sum(axis=1) * (len(later) >= node.min_rows)
+        return enough | {"duty": duty, "jumps": jumps}
+
+
+def pool_usage(pool: Pool, stats: Arrays) -> Arrays:
+    totals = pool(Usage(stats))
+    phases = np.flatnonzero(totals["phases"])
+    return {
+        "phases": phases if len(phases) > 1 else phases[:0],
+        "maintained": np.array(totals["maintained"] > 0),
+        # Settings in which engines differ only by chance would let a network tell them apart.
+        "duty": totals["duty"] > _DIFFERENT * stats["counted/lives"],
+        "by_regime": np.array(totals["jumps"][1] < _LEFT_OF_A_JUMP * totals["jumps"][0]),
+    }
