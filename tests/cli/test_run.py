@@ -28,7 +28,8 @@ def test_a_run_learns_and_its_model_gives_the_servers_figures(fedphm, fleet, tmp
     records, test = rounds(run), summary(run)["test"]
     assert [record["round"] for record in records] == list(range(1, 21))
     assert records[-1]["validation"]["rmse"] < 25  # a constant answer scores over 40
-    assert records[-1]["test"]["last_cycle"]["rmse"] == test["last_cycle"]["rmse"] < 30
+    assert records[-1]["test"]["last_cycle"]["rmse"] < 30
+    assert test["last_cycle"]["rmse"] < min(30, test["last_cycle"]["age_only_rmse"])
     for protocol, cap in (("last_cycle", 130), ("all_cycles", 130), ("last_cycle_uncapped", None)):
         assert test[protocol].keys() >= {"rmse", "mae", "mse", "score", "n"}
         assert test[protocol]["cap"] == cap

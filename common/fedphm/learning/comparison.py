@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +10,7 @@ from fedphm.document import Document
 from fedphm.errors import DataError, FedphmError
 from fedphm.io.atomic import write_atomically
 from fedphm.learning.local_baseline import LocalTrainer
+from fedphm.learning.model import Model
 from fedphm.source import Source
 from fedphm.task import Task, TestSet, TrainedModel
 from fedphm.types import Metrics
@@ -48,12 +49,14 @@ class DataOwner:
     shares: int = 1
     """How many nodes' data it holds, and so how many nodes' steps it starts with."""
 
-    def alone(self, task: Task, test: TestSet | None) -> Result:
-        own, steps = self._trainer(task, self.name), task.config.local_steps * self.shares
+    def alone(self, task: Task, test: TestSet | None, rival: Model) -> Result:
+        """`task` has the options that the federation's model, the `rival`, ended up with."""
+        own, steps = self._trainer(task, rival), task.config.local_steps * self.shares
         if test:
             stop = own.best(steps)
         else:  # stopping on the figure that is then shown would flatter, so another split chooses
-            chosen = self._trainer(task, f"{self.name}, stopping").best(steps)
+            reseeded = task.config.model_copy(update={"seed": task.config.seed ^ 1})
+            chosen = self._trainer(type(task)(replace(task.model, config=reseeded))).best(steps)
             stop = own.after(chosen.steps, chosen.round)
         return Result(
             name=f"{self.name} alone",
@@ -78,8 +81,9 @@ class DataOwner:
             )
         return Result(name=name, kind="federation", validation=figures)
 
-    def _trainer(self, task: Task, name: str) -> LocalTrainer:
-        return LocalTrainer(task, task.read(self.source, name=name, min_rows=self.min_rows))
+    def _trainer(self, task: Task, rival: Model | None = None) -> LocalTrainer:
+        data = task.read(self.source, name=self.name, min_rows=self.min_rows)
+        return LocalTrainer(task, data, rival)
 
 
 def attempt(name: str, kind: Kind, make: Callable[[], Result]) -> Result:

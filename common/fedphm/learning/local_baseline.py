@@ -39,10 +39,13 @@ class Candidate:
 class LocalTrainer:
     task: Task
     data: NodeData[Any]
+    rival: Model | None = None
+    """A model whose split to take."""
 
     @cached_property
     def model(self) -> Model:
-        return self.task.model.prepared(lambda query, vet=None: query.answer(self.data))
+        own = self.task.model.prepared(lambda query, vet=None: query.answer(self.data))
+        return own.split_like(self.rival) if self.rival else own
 
     @cached_property
     def examples(self) -> Examples:

@@ -123,6 +123,10 @@ class Model(ABC):
         """The values that `stats` gave to options that were left to the data."""
         return {}
 
+    def split_like(self, other: "Model") -> Self:
+        """With the same data withheld as by `other`, which has the same seed."""
+        return self
+
     def learned_from(self) -> dict[str, Any]:
         """How much data the pooled statistics saw, for a run's summary."""
         return {}

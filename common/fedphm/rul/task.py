@@ -9,9 +9,9 @@ from fedphm.errors import DataError
 from fedphm.io.cache import cache_folder, cached_folder
 from fedphm.rul.config import RulConfig
 from fedphm.rul.data import reader
-from fedphm.rul.data.file_names import locate
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.data.partition import assign_engines
+from fedphm.rul.data.records.file_names import locate
 from fedphm.rul.data.simulator.engine import ENGINES
 from fedphm.rul.data.simulator.nasa_format import simulate_fleet
 from fedphm.rul.evaluation.captions import RulCaptions

@@ -71,7 +71,7 @@ def gain(
     if not test:
         check_unchanged(node, model)
 
-    from fedphm.learning.comparison import Comparison, DataOwner
+    from fedphm.learning.comparison import Comparison, DataOwner, attempt
 
     test_data = (
         Source(path=test, subset=node.data.subset, columns=node.data.columns) if test else None
@@ -82,7 +82,12 @@ def gain(
     task = load_task(recorded_config(delivered.provenance.options, model))
     comparison = Comparison(
         task,
-        [holder.alone(task, test_set), federated],
+        [
+            attempt(
+                f"{node.name} alone", "alone", lambda: holder.alone(task, test_set, delivered.model)
+            ),
+            federated,
+        ],
         delivered.simulated or any(s and s.simulated for s in (node.data, test_data)),
     )
     if out:

@@ -1,17 +1,21 @@
-"""`fedphm compare`: a real federation, and its rivals training beside it in other processes."""
+"""`fedphm compare`: a real federation, and then its rivals, each in a process."""
 
 import logging
 import math
+import multiprocessing
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from multiprocessing.connection import Connection
+from multiprocessing.synchronize import Event
 
 from pydantic import TypeAdapter
 
 from fedphm import load_model
 from fedphm.errors import FedphmError
 from fedphm.learning.comparison import Comparison, DataOwner, Result, attempt
+from fedphm.learning.model import Model
+from fedphm.registry import load_task, recorded_config
 from fedphm.source import Share, Source
 from fedphm.task import Task, TestSet
 from fedphm.views.site import Site
@@ -22,7 +26,7 @@ from fedphm_server.job import Job
 
 log = logging.getLogger(__name__)
 
-Work = Callable[[], list[Result]]
+Work = Callable[[Task, Model], list[Result]]
 _ENTRIES = TypeAdapter(list[Result])
 
 
@@ -36,15 +40,18 @@ def run_comparison(job: Job, data: Source) -> Comparison:
     nodes = [holder(f"node-{index}", index, config.nodes) for index in range(config.nodes)]
     each = math.ceil(config.nodes / (os.cpu_count() or 1))
     groups = [nodes[start : start + each] for start in range(0, config.nodes, each)]
-    works: list[Work] = [partial(_each_alone, task, group, test) for group in groups]
+    works: list[Work] = [partial(_each_alone, group, test) for group in groups]
     if test:
-        works += [partial(_pooled, task, holder("pooled", 0, 1), test)]
-        works += [partial(_baselines, task, data, test)]
+        works += [partial(_pooled, holder("pooled", 0, 1), test)]
+        works += [partial(_baselines, data, test)]
     else:
         log.warning("%s has no test set, so there is no pooled model; see --test", data.path)
 
-    with forked(partial(_in_background, work) for work in works) as reports:
+    # Forked before the run starts any thread. They then wait for its cap and its split.
+    finished = multiprocessing.Event()
+    with forked(partial(_afterwards, job, finished, work) for work in works) as reports:
         run_locally(job, data, Site())
+        finished.set()
         log.info("waiting for the models that train without a federation")
         seconds = config.round_timeout * config.rounds * config.nodes
         results = [receive(report, seconds, "training without a federation") for report in reports]
@@ -67,16 +74,18 @@ def run_comparison(job: Job, data: Source) -> Comparison:
     return Comparison(task, entries, model.simulated)
 
 
-def _each_alone(task: Task, nodes: Sequence[DataOwner], test: TestSet | None) -> list[Result]:
-    return [attempt(f"{n.name} alone", "alone", partial(n.alone, task, test)) for n in nodes]
+def _each_alone(
+    nodes: Sequence[DataOwner], test: TestSet | None, task: Task, rival: Model
+) -> list[Result]:
+    return [attempt(f"{n.name} alone", "alone", partial(n.alone, task, test, rival)) for n in nodes]
 
 
-def _pooled(task: Task, owner: DataOwner, test: TestSet) -> list[Result]:
-    (entry,) = _each_alone(task, [owner], test)
+def _pooled(owner: DataOwner, test: TestSet, task: Task, rival: Model) -> list[Result]:
+    (entry,) = _each_alone([owner], test, task, rival)
     return [entry.model_copy(update={"name": "pooled", "kind": "pooled"})]
 
 
-def _baselines(task: Task, data: Source, test: TestSet) -> list[Result]:
+def _baselines(data: Source, test: TestSet, task: Task, rival: Model) -> list[Result]:
     try:
         found = task.baselines(data, test)
     except FedphmError as error:
@@ -84,7 +93,9 @@ def _baselines(task: Task, data: Source, test: TestSet) -> list[Result]:
     return [Result(name=name, kind="baseline", test=metrics) for name, metrics in found.items()]
 
 
-def _in_background(work: Work, report: Connection) -> None:
+def _afterwards(job: Job, finished: Event, work: Work, report: Connection) -> None:
     logging.disable(logging.WARNING)  # the federation says the same of the same data
-    os.nice(5)  # the federation's rounds have deadlines
-    report.send_bytes(_ENTRIES.dump_json(work()))
+    finished.wait()  # the run has deadlines, and this process ends with it
+    trained = load_model(job.folder.path)
+    task = load_task(recorded_config(trained.provenance.options, job.folder.path))
+    report.send_bytes(_ENTRIES.dump_json(work(task, trained.model)))

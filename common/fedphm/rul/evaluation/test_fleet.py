@@ -39,7 +39,7 @@ class TestFleet:
         fleet, cap, every = self.fleet, model.cap, np.arange(len(self.fleet.cycle))
         evidence = Evidence.of(model, model.scale(fleet), every)
         by_age = AgeOnly(model.life_table, fleet.cycle).moments(cap or 10 * model.horizon)[0]
-        common = model.score_unit == 1 and (cap or np.inf) >= COMMON_CAP
+        common = model.score_unit == 1
 
         def metrics(
             predicted: Array, rows: Array, cap: int | None, *bounds: Array

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 Width = Annotated[int, Field(ge=1, le=1024)]
 
-_NASA_SCALE = 125
+_NASA_LIFE = 200
 _UNCAPPED = 10  # horizons at which an uncapped forecast stops counting
 
 
@@ -53,7 +53,7 @@ class RulModel(Model):
     )
     validation_schema = VALIDATION_SCHEMA
     smooths: ClassVar[bool] = False
-    benchmark_cap: ClassVar[int] = _NASA_SCALE
+    benchmark_cap: ClassVar[int] = 125
     """The literature's cap for this model on NASA's files."""
 
     class Constants(Model.Constants):
@@ -132,8 +132,8 @@ class RulModel(Model):
     @property
     def score_unit(self) -> float:
         """What stands for one cycle in NASA's score: itself, for lives about as long as NASA's."""
-        ratio = self.time_scale / _NASA_SCALE
-        return 1 if 0.5 <= ratio <= 2 else ratio
+        ratio = self.life_table.typical_life / _NASA_LIFE
+        return 1 if 0.5 <= ratio <= 3 else round(ratio, 2)
 
     # Training
 
@@ -155,6 +155,12 @@ class RulModel(Model):
         salt = int(self.stats["fold_salt"]) if salt is None else salt
         place = id_fractions(units, self.config.seed, salt) / self.withheld_share
         return np.where(place < 1, place * self.members, NO_FOLD).astype(int)
+
+    def split_like(self, other: Model) -> Self:
+        stats = {name: self.stats[name] for name in self.stats.keys() - {"fold_salt"}}
+        return self.with_stats(
+            stats | {n: other.stats[n] for n in other.stats.keys() & {"fold_salt"}}
+        )
 
     def examples(self, node: NodeData[Fleet]) -> FleetExamples:
         return FleetExamples(self, node)

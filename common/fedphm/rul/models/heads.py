@@ -92,4 +92,4 @@ class LogisticHead(MeanHead):
         return Logistic(link(median, shift), scale * _LINKED[1] * self.horizon, shift, elapsed)
 
 
-BETA = 0.0
+BETA = 1.0
