@@ -73,7 +73,7 @@ class TrainedRulModel(TrainedModel):
         """The screened histories, or only those of `units`."""
         if not isinstance(data, pd.DataFrame | Source):
             data = Source(path=data)
-        fleet = read_histories(data, self.model.config)
+        fleet = read_histories(data, self.model.config, events)
         if not units:
             return fleet
         if unknown := sorted(set(units) - set(fleet.units)):

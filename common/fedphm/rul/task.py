@@ -23,6 +23,8 @@ from fedphm.task import Task, TestSet
 
 log = logging.getLogger(__name__)
 
+_NASAS = re.compile(r"\btrain_FD00\d\.txt(\.gz)?$", re.I)
+
 
 class RulDemo:
     def source(self) -> Source:
@@ -50,12 +52,9 @@ class RulTask(Task):
         reader.inspect_training(source, self.config)
 
     def benchmark_options(self, source: Source) -> dict[str, Any]:
-        nasas = re.fullmatch(r"train_FD00\d\.txt(\.gz)?", locate(source, "train").name, re.I)
-        return (
-            {"cap": cast(RulModel, self.model).benchmark_cap}
-            if nasas and not self.config.cap
-            else {}
-        )
+        if self.config.cap or not _NASAS.search(locate(source, "train").name):
+            return {}
+        return {"cap": cast(RulModel, self.model).benchmark_cap}
 
     def read_training(self, source: Source) -> Fleet:
         fleet = reader.read_training(source, self.config)
