@@ -30,8 +30,8 @@ def check_unchanged(node: NodeConfig, model: Path) -> None:
     """Other data is split otherwise, and the model would be scored on what it trained on."""
     model = (model / MODEL_FILE if model.is_dir() else model).resolve()
     began = _first_sent(node, run=model.parent.name) or model.stat().st_mtime
-    for file in (node.data.path, *node.data.path.rglob("*")):
-        if file.is_file() and file.stat().st_mtime > began:
+    for file in node.data.files():
+        if file.stat().st_mtime > began:
             raise DataError(
                 f"{file} has changed since the run began, so the part that was withheld from "
                 "training is no longer known; pass --test with data that no node trained on"

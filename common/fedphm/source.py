@@ -3,7 +3,7 @@
 import hashlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import AllowInfNan, ConfigDict, Field, field_validator, model_validator
 
@@ -35,7 +35,7 @@ class Share(Document):
 class Source(Document):
     model_config = ConfigDict(hide_input_in_errors=True)  # the input may hold a password
 
-    path: Annotated[Any, *get_args(Location)[1:]]
+    path: Location
     query: str | None = None
     """A database's SELECT statement, or the name of its table."""
     sheet: str | None = None
@@ -77,6 +77,9 @@ class Source(Document):
         query = self.query if isinstance(place, Database) else None
         other = {"path": place, "query": query, "run_to_failure": None, "share": None}
         return self.model_copy(update=other | {"events": self._events_place})
+
+    def without_events(self) -> Self:
+        return self.model_copy(update=dict.fromkeys(("events", "events_query", "events_sheet")))
 
     def event_source(self) -> "Source | None":
         """The events as a table of their own."""

@@ -58,7 +58,7 @@ def _job_from_run_config(context: Context) -> Job:
     configure_logging()
     given = context.run_config
     options = read_toml(Path(str(given["options"]))) if given["options"] else {}
-    data = Source(path=Path(str(given["data"])), subset=str(given["subset"]) or None)
+    data = Source(path=str(given["data"]), subset=str(given["subset"]) or None)
     return Job(
         load_task(parse_config(options, lambda key: f"{given['options']}: {key}")),
         RunFolder(Path(str(given["out"]))),

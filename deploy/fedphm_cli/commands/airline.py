@@ -15,7 +15,7 @@ app = typer.Typer()
 @app.command()
 def node(
     config: Annotated[Path, typer.Argument(metavar="NAME.toml", help="Your invitation file.")],
-    data: Annotated[Path | None, typer.Option(help="Your data, in place of the file's.")] = None,
+    data: Annotated[str | None, typer.Option(help="Your data, in place of the file's.")] = None,
     folder: Annotated[
         Path | None, typer.Option(help="For the key, ledger and models (default: NAME.node).")
     ] = None,

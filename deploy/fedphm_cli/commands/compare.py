@@ -7,7 +7,6 @@ import typer
 
 from fedphm import load_model
 from fedphm.registry import load_task, recorded_config
-from fedphm.source import Source
 from fedphm_cli.commands.data import check_new
 from fedphm_cli.options.data import (
     DataOptions,
@@ -54,9 +53,7 @@ def gain(
     folder: Annotated[
         Path | None, typer.Option(help="The node's folder (default: NAME.node).")
     ] = None,
-    test: Annotated[
-        Path | None, typer.Option(help="Labelled data that no node trained on.")
-    ] = None,
+    test: Annotated[str | None, typer.Option(help="Labelled data that no node trained on.")] = None,
     out: Annotated[Path | None, typer.Option(help="A folder to make, for JSON and a plot.")] = None,
 ) -> None:
     """Set a delivered model beside one trained on this node's data alone. Sends nothing."""
@@ -73,9 +70,7 @@ def gain(
 
     from fedphm.learning.comparison import Comparison, DataOwner, attempt
 
-    test_data = (
-        Source(path=test, subset=node.data.subset, columns=node.data.columns) if test else None
-    )
+    test_data = node.data.without_events().at(test) if test else None
     test_set = delivered.test_set(test_data) if test_data else None
     holder = DataOwner(node.name, node.data, node.policy.min_rows)
     federated = holder.federated(delivered, test_set)

@@ -80,15 +80,19 @@ def split(
     config = parse_config({"nodes": nodes, "partition": partition}, "--{}".format)
 
     from fedphm.io.csv_export import csv_chunks
-    from fedphm.rul.data.partition import split_fleet
+    from fedphm.rul.data.partition import split_records
 
     source = reading.source(data)
-    shares = split_fleet(source, config.partition, config.nodes)
+    shares = split_records(source, config.partition, config.nodes)
     out.mkdir(parents=True, exist_ok=True)
     if source.simulated:
         mark_simulated(out)
-    for index, share in enumerate(shares):
+    for index, (share, events) in enumerate(shares):
         file = out / f"node-{index}.csv"
         write_atomically(file, b"".join(csv_chunks(share)))
         mark = " (SIMULATED)" * source.simulated
         log.info("%s: %d engines, %d rows%s", file, share["unit"].nunique(), len(share), mark)
+        if len(events):
+            file = out / f"node-{index}-events.csv"
+            write_atomically(file, b"".join(csv_chunks(events)))
+            log.info("%s: %d events, for that node's --events", file, len(events))

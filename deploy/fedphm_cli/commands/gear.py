@@ -28,7 +28,7 @@ Study = Annotated[Path, typer.Option("--out", help="The folder to make, for all 
 def grade(
     reading: DataOptions,
     model: ModelPath,
-    file: Annotated[Path, typer.Argument(help="A recording, folder, manifest or table.")],
+    file: Annotated[str, typer.Argument(help="A recording, folder, manifest or table.")],
 ) -> None:
     """Print each gear recording's level, and how it was reached, as CSV."""
     from fedphm.gear.model import TrainedGearModel

@@ -128,7 +128,9 @@ def server(
     members = sum(state not in ("revoked", "expired") for state in home.states().values())
     defaults = {"wait": SERVER_WAIT} | ({"nodes": members} if members else {})
     config = jobs.resolve_config(options, out, resume, **defaults)
+    # A server trains on nothing, so its other data options are of the test data too.
     shared, labelled = (reading.source(path) if path else None for path in (data, test))
+    labelled = reading.test(test) if reading.test_events else labelled
     job = jobs.make_job(config, out, resume=resume, data=shared, test_data=labelled)
     job.starting_point()
     with listen(home.settings.bind, home.settings.port) as sock:

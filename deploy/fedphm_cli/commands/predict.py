@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fedphm import load_model
-from fedphm_cli.options.data import DataOptions, DataPath, with_data_options
+from fedphm_cli.options.data import DataArgument, DataOptions, DataPath, with_data_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,7 @@ ModelPath = Annotated[Path, typer.Argument(help="A model.safetensors, or its run
 def predict(
     reading: DataOptions,
     model: ModelPath,
-    file: Annotated[Path, typer.Argument(help="The data to predict for.")],
+    file: DataArgument,
     all_cycles: Annotated[bool, typer.Option("--all-cycles", help="Not only the latest.")] = False,
     rank: Annotated[bool, typer.Option("--rank", help="The most urgent engines first.")] = False,
     unit: Annotated[
@@ -56,7 +56,7 @@ def predict(
     if loaded.simulated:
         log.warning("this model was trained on SIMULATED data")
     elif source.simulated:
-        log.warning("%s is SIMULATED data", file)
+        log.warning("%s is SIMULATED data", source.name)
 
     table = loaded.predict(
         source, all_cycles=all_cycles, rank=rank, units=unit, within=within, coverage=coverage

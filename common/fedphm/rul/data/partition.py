@@ -39,11 +39,6 @@ def _holders(ids: Array, lifespans: Array, partition: str, nodes: int) -> Array:
     return np.arange(engines) % nodes
 
 
-def split_fleet(source: Source, partition: str, nodes: int) -> Iterator[pd.DataFrame]:
-    """The share that each node of a local run holds, with every column and with `failed`."""
-    return (rows for rows, _ in split_records(source, partition, nodes))
-
-
 def split_records(
     source: Source, partition: str, nodes: int
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
