@@ -8,7 +8,7 @@ from fedphm.errors import DataError
 from fedphm.gear.config import GearConfig
 from fedphm.gear.data.features import cut
 from fedphm.io.tables import read_table
-from fedphm.io.tables.layout import find_layout
+from fedphm.io.tables.sources.layout import find_layout
 from fedphm.types import MAX_READING, Array
 
 MAX_BYTES = 1 << 30

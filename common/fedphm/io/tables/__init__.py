@@ -2,8 +2,8 @@
 
 from fedphm.io.tables.dates import DAY
 from fedphm.io.tables.errors import NoDatesError, NoRowsError
-from fedphm.io.tables.files import read_table
 from fedphm.io.tables.reading import open_table
+from fedphm.io.tables.sources.files import read_table
 from fedphm.io.tables.table import Table, column_key
 
 __all__ = ["DAY", "NoDatesError", "NoRowsError", "Table", "column_key", "open_table", "read_table"]

@@ -37,14 +37,17 @@ _NOT_A_DATE = "not a date such as 2024-03-31 or 2024-03-31 14:05"
 def parse_dates(strings: pa.ChunkedArray, order: DateOrder | None) -> Array:
     """Whole seconds since 1970, with NaN for an empty cell. A time with a zone becomes UTC."""
     filled = pc.not_equal(strings, "").to_numpy()
+    no_dates = CellError(filled, f"{_NOT_A_DATE}; export the column as dates", NoDatesError)
     seconds = _iso(pc.if_else(filled, strings, None))
     if seconds is None:
         parts = pc.extract_regex(strings, _DAY_AND_CLOCK)
+        if pc.count_distinct(pc.struct_field(parts, 0)).as_py() > (LATEST - EARLIEST) / DAY:
+            raise no_dates  # more than there are days, and too many to try one by one
         (days, day), (clocks, clock) = (_distinct(pc.struct_field(parts, n)) for n in (0, 1))
         seconds = _days(days, day, order)[day] + np.array(list(map(_clock, clocks)))[clock]
     if (wrong := filled & ~((seconds >= EARLIEST) & (seconds < LATEST))).any():
         if np.array_equal(wrong, filled):
-            raise CellError(wrong, f"{_NOT_A_DATE}; export the column as dates", NoDatesError)
+            raise no_dates
         raise CellError(wrong, f"{_NOT_A_DATE}; correct the cell")
     return seconds
 

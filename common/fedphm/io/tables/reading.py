@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fedphm.io.tables.files import read_table
-from fedphm.io.tables.folders import read_folder
 from fedphm.io.tables.limits import check_size, checked
+from fedphm.io.tables.sources.files import read_table
+from fedphm.io.tables.sources.folders import read_folder
 from fedphm.io.tables.table import Check, Table, arrow_column
 from fedphm.location import Database
 from fedphm.source import Source
@@ -37,7 +37,7 @@ def open_table(
 
     place = data.path
     if isinstance(place, Database) or (data.query and place.is_file()):
-        from fedphm.io.tables.sql import read_query
+        from fedphm.io.tables.sources.sql import read_query
 
         database = place if isinstance(place, Database) else Database(f"sqlite:///{place}")
         check_named(table := read_query(database, data.query))

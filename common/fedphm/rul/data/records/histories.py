@@ -68,13 +68,13 @@ class Histories:
         if (differs := (values[again] != taken[at]) & ~np.isnan(values[again])).any():
             row, kept = again[differs][0], at[differs][0]
             unit, moment = self.units[self.life[kept]], f"cycle {self.cycle[kept]}"
+            remedy = "if the count restarts at an overhaul, give dates to the rows and the events"
             if self.in_days:
-                moment = self.table.text("time")[row]
+                moment, remedy = self.table.text("time")[row], "add a time of day or a cycle"
             raise DataError(
                 f"{self.table.place(row)}: engine {unit} has {moment} twice, "
                 f"first in {self.table.line(self.rows[kept])} with another {column}; keep one of "
-                "the rows, tell them apart by a phase column, or if the count restarts at an "
-                "overhaul, give dates to the rows and to the events"
+                f"the rows, tell them apart by a phase column, or {remedy}"
             )
         return np.asarray(taken)
 

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from fedphm.errors import DataError
-from fedphm.io.tables import sql
+from fedphm.io.tables.sources import sql
 from fedphm.registry import parse_config
 from fedphm.rul.data.reader import read_training
 from fedphm.source import Source

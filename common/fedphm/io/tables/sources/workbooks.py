@@ -11,10 +11,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fedphm.errors import DataError
-from fedphm.io.tables.delimited import parse_text
 from fedphm.io.tables.errors import NoRowsError
 from fedphm.io.tables.limits import check_size, checked
 from fedphm.io.tables.numbers import EITHER_WAY
+from fedphm.io.tables.sources.delimited import parse_text
 from fedphm.io.tables.table import Check, Table, column_key
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from fedphm.errors import DataError
 from fedphm.io.tables import limits
-from fedphm.io.tables.delimited import parse_text
 from fedphm.io.tables.limits import check_size, checked
+from fedphm.io.tables.sources.delimited import parse_text
+from fedphm.io.tables.sources.workbooks import WORKBOOKS, read_workbook
 from fedphm.io.tables.table import Check, Table
-from fedphm.io.tables.workbooks import WORKBOOKS, read_workbook
 
 _GZIP, _PARQUET, _SQLITE = b"\x1f\x8b", b"PAR1", b"SQLite format 3\0"
 _MOST_GZIP_GAINS = 1032

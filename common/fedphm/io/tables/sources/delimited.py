@@ -13,8 +13,8 @@ from pyarrow import csv
 
 from fedphm.errors import DataError, WrongKindError
 from fedphm.io.tables.errors import NoRowsError
-from fedphm.io.tables.layout import BLANKS, Layout, find_layout
 from fedphm.io.tables.numbers import NUMBER
+from fedphm.io.tables.sources.layout import BLANKS, Layout, find_layout
 from fedphm.io.tables.table import Table, quoted
 from fedphm.types import Array
 

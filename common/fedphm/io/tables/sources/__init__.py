@@ -1,0 +1,1 @@
+"""Each kind of file, folder or database, made into a `Table`."""
