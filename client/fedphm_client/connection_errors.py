@@ -27,6 +27,10 @@ _REMEDIES = {
         "the operator has revoked this node. To come back, ask for a new invitation, "
         "and delete node.key from {folder}"
     ),
+    Denial.DUPLICATE: (
+        "another process is connected as {name}, with a copy of the key in {folder}. "
+        "Stop one of the two; a second fleet needs an invitation of its own"
+    ),
     Denial.FORBIDDEN: "the server refused this node: {detail}",
     Denial.UNAUTHENTICATED: "the server rejects this node's signature; does a proxy alter headers?",
 }
@@ -55,6 +59,8 @@ def diagnose(error: httpx.HTTPError, node: NodeConfig, address: str) -> Federati
         return FederationError(
             f"{address} is not a fedphm server (HTTP {status}); check the address"
         )
+    if isinstance(error, httpx.ProxyError):
+        return _proxy_refusal(str(error), address)
 
     cause: BaseException | None = error
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
@@ -75,3 +81,26 @@ def diagnose(error: httpx.HTTPError, node: NodeConfig, address: str) -> Federati
         f"wrong CA: the certificate of {address} is not signed by the authority that this node "
         "trusts. Check the address, or ask the operator for a new invitation"
     )
+
+
+def _proxy_refusal(answer: str, address: str) -> FederationError | None:
+    """httpx gives a proxy's answer only as text: an HTTP status line, or words for SOCKS."""
+    if answer.startswith(("407", "Invalid username", "Requested ")):
+        return FederationError(
+            f"the proxy wants a name and password that it accepts ({answer[:100]}); "
+            "set HTTPS_PROXY=http://USER:PASSWORD@HOST:PORT"
+        )
+    if answer.startswith(("400", "401", "403", "405", "Malformed")) or "not allowed" in answer:
+        return FederationError(
+            f"the proxy refuses to connect to {address} ({answer[:100]}); "
+            "have that allowed, correct HTTPS_PROXY, or add the host to NO_PROXY"
+        )
+    return None
+
+
+def outage(error: httpx.HTTPError, address: str, proxy: httpx.Proxy | None) -> str:
+    """What to log of a failure that waiting may cure."""
+    if proxy and isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+        return f"cannot reach the proxy {proxy.url.netloc.decode()}, or {address} through it"
+    through = f" through the proxy ({str(error)[:100]})" * isinstance(error, httpx.ProxyError)
+    return f"cannot reach {address}{through}, as is usual between runs"

@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
-from fedphm.config import OPERATIONAL, RunConfig
+from fedphm.config import RunConfig
 from fedphm.errors import FedphmError, RefusalCode, RefusalError
 from fedphm.learning.model import Examples, Model, NodeData
 from fedphm.learning.training import train_round
-from fedphm.protocol.messages import Reply, Request
+from fedphm.protocol.messages import Kind, Reply, Request
 from fedphm.protocol.sums import find_fault
 from fedphm.protocol.updates import length_sums, update_sums
 from fedphm.registry import load_task, parse_config
@@ -20,87 +20,128 @@ from fedphm.task import Task
 from fedphm.types import Array, Arrays, fingerprint, nest, unnest
 from fedphm_client.config import NodeConfig
 from fedphm_client.deliveries import keep_model
+from fedphm_client.holdings import Holdings
+from fedphm_client.snapshot import Snapshot
+from fedphm_client.state import Stage, StateFile
 
 log = logging.getLogger(__name__)
 
+_STAGES: dict[Kind, Stage] = {
+    "join": "preparing",
+    "prepare": "preparing",
+    "stats": "training",
+    "measure": "training",
+    "train": "training",
+    "validate": "closing",
+    "calibrate": "closing",
+    "deliver": "finished",
+    "abandon": "abandoned",
+}
+
 
 class Worker:
-    """A reply depends only on the data and the request. What is kept here is a cache."""
+    """A reply depends only on the data, the run's statistics and the request."""
 
-    def __init__(self, read_config: Callable[[], NodeConfig]) -> None:
-        self._read_config = read_config
+    def __init__(self, read_config: Callable[[], NodeConfig], *, snapshots: bool = True) -> None:
+        """Without `snapshots`, a restart reads the data again: for a node that lasts one run."""
+        self._read_config, self._snapshots = read_config, snapshots
         self.node = read_config()
-        self._data: tuple[object, NodeData[Any]] | None = None
-        self._examples: tuple[str, Examples] | None = None
+        self.state = StateFile(self.node.folder)
+        self._held: Holdings | None = None
+        self._preloaded: NodeData[Any] | None = None
         self._trained: tuple[object, Array] | None = None
-        self._just_read = False
-        self.finished: list[str] = []
-        """The runs whose model this node has been given."""
+        self.ended: Kind | None = None
+        """`deliver` or `abandon`, once the node has heard the end of a run."""
         # Small batches gain nothing from more, and a result would depend on the count of cores.
         torch.set_num_threads(1)
 
     def preload(self, config: RunConfig) -> None:
         """Read the data for a run whose options are known, instead of when the node joins it."""
-        self._read(load_task(config))
-        self._just_read = True
+        node = self.node
+        read = load_task(config).read
+        self._preloaded = read(node.data, name=node.name, min_rows=node.policy.min_rows)
 
     def answer(self, request: Request, *, masked: bool) -> Reply:
         """Raises `RefusalError` with a reason that is safe to send."""
-        start = time.monotonic()
-        if request.kind == "join" and not (self._just_read or request.again):
-            self.node, self._data = self._read_config(), None
-        self._just_read = False
-        config = parse_config(request.config)
-        self.node.policy.check_run(config, request.round)
-        task = load_task(config)
-
-        sums: Arrays = {}
-        joined = ""
-        if request.kind == "join":
-            joined = self._join(request, task)
-        elif request.kind == "deliver":
-            self._keep_model(request)
-        else:
-            self.node.policy.check_masked(masked)
-            sums = self._sums(request, task)
-        if fault := find_fault(sums, request.expects):
-            raise RefusalError(RefusalCode.FAILED, f"its own check of its reply found {fault}")
+        start, config = time.monotonic(), parse_config(request.config)
+        stage, secure = _STAGES[request.kind], config.secure_aggregation
+        about = {"run": request.run, "round": request.round, "rounds": config.rounds}
+        try:
+            fields = self._act(request, load_task(config), masked)
+            if fault := find_fault(fields.get("arrays", {}), request.expects):
+                raise RefusalError(RefusalCode.FAILED, f"its own check of its reply found {fault}")
+        except Exception as error:
+            self.state.note(**about, secure=secure, stage="left out", refusal=str(error))
+            if isinstance(error, RefusalError) and error.code in RefusalCode.about_data():
+                self._let_go(request.run)  # it may join again, with corrected data
+            raise
+        self.state.note(**about, secure=secure, stage=stage, refusal=None)
         return Reply(
             run=request.run,
             kind=request.kind,
             round=request.round,
-            arrays=sums,
             name=self.node.name,
             seconds=time.monotonic() - start,
-            fingerprint=joined,
-            simulated=self.node.data.simulated,
+            **fields,
         )
 
+    def _act(self, request: Request, task: Task, masked: bool) -> dict[str, Any]:
+        """Do what is asked, and return the fields of the reply that depend on it."""
+        if request.kind == "join":
+            self.node = self._read_config()
+        if request.kind != "abandon":
+            self.node.policy.check_run(task.config, request.round)
+        match request.kind:
+            case "join":
+                joined = self._join(request, task)
+                return {"fingerprint": joined, "simulated": self.node.data.simulated}
+            case "stats":
+                self._take_stats(request, task)
+            case "deliver" | "abandon":
+                self._end(request)
+            case _:
+                self.node.policy.check_masked(masked)
+                return {"arrays": self._sums(request, task)}
+        return {}
+
     def _join(self, request: Request, task: Task) -> str:
+        records, config = self._holdings(request.run, task).data.records, task.config
         # Salted, so that the server cannot tell whether two runs used the same data.
-        salted = hashlib.sha256(
-            f"{request.run} {self._local(task).records.fingerprint}".encode()
-        ).hexdigest()
+        salted = hashlib.sha256(f"{request.run} {records.fingerprint}".encode()).hexdigest()
         if request.fingerprint not in ("", salted):
             raise RefusalError(
                 RefusalCode.CHANGED_DATA,
-                "its data has changed since the run began",
-                f"put {self.node.data.path} back as it was, or wait for the next run",
+                "its data has changed since the run began, and it has no snapshot",
+                f"put {self.node.data.name} back as it was, or wait for the next run",
             )
-        log.info("joined run %s: %s, %d rounds", request.run, task.config.task, task.config.rounds)
+        log.info("joined run %s: %s, %d rounds", request.run, config.task, config.rounds)
+        mode = "on" if config.secure_aggregation else "off"
+        log.info("secure aggregation is %s: the server will see %s", mode, config.disclosure)
         return salted
 
-    def _sums(self, request: Request, task: Task) -> Arrays:
-        model = task.model.with_stats(unnest("stats", request.arrays))
-        if request.query:
-            query = model.query(request.query, unnest("arguments", request.arrays))
-            preparing = request.kind == "prepare"
-            return query.answer(self._local(task) if preparing else self._examples_for(task, model))
+    def _take_stats(self, request: Request, task: Task) -> None:
+        try:
+            self._holdings(request.run, task).take_stats(unnest("stats", request.arrays))
+        except RefusalError as refusal:
+            if refusal.code != RefusalCode.MISFIT or not request.late:
+                raise
+            raise RefusalError(
+                RefusalCode.UNCOVERED,
+                "it came after this run's statistics were pooled, and they do not cover its data",
+                f"{refusal.reason}. The next run pools them anew, with this node from the start",
+            ) from refusal
 
-        examples, weights = self._examples_for(task, model), request.arrays["weights"]
+    def _sums(self, request: Request, task: Task) -> Arrays:
+        held = self._holdings(request.run, task)
+        if request.kind == "prepare":
+            query = task.model.query(request.query, unnest("arguments", request.arrays))
+            return query.answer(held.data)
+        model, examples = held.model, held.examples
+        if request.kind == "calibrate":
+            return model.query(request.query, unnest("arguments", request.arrays)).answer(examples)
         if request.kind == "measure":
             return length_sums(task.config, self._update(request, model, examples), examples.rows)
-        sums = nest("validation", examples.validate(model.network(weights)))
+        sums = nest("validation", examples.validate(model.network(request.arrays["weights"])))
         if request.kind == "train":
             update, rows = self._update(request, model, examples), examples.rows
             sums |= update_sums(task.config, update, rows, request.postprocessors)
@@ -118,37 +159,26 @@ class Worker:
             self._trained = key, trained - weights
         return self._trained[1]
 
-    def _local(self, task: Task) -> NodeData[Any]:
-        if self._data and self._data[0] == _identity(task.config):
-            return self._data[1]
-        try:
-            return self._read(task)
-        except FedphmError as error:
-            raise RefusalError(
-                RefusalCode.BAD_DATA, "it cannot use its data", str(error)
-            ) from error
+    def _holdings(self, run: str, task: Task) -> Holdings:
+        if not (self._held and self._held.run == run):
+            self._held = self._trained = None  # before the next run's data fills the memory
+            preloaded, self._preloaded = self._preloaded, None
+            try:
+                self._held = Holdings(self.node, run, task, self._snapshots, preloaded)
+            except (FedphmError, OSError) as error:
+                reason = "it cannot use its data"
+                raise RefusalError(RefusalCode.BAD_DATA, reason, str(error)) from error
+        return self._held
 
-    def _read(self, task: Task) -> NodeData[Any]:
-        self._data = self._examples = None
-        data = task.read(self.node.data, name=self.node.name, min_rows=self.node.policy.min_rows)
-        self._data = _identity(task.config), data
-        return data
+    def _end(self, request: Request) -> None:
+        if request.kind == "deliver":
+            keep_model(self.node, request.run, request.arrays["model"].tobytes())
+        else:
+            log.warning("run %s has ended without a model; the server's log says why", request.run)
+        self._let_go(request.run)
+        self.ended = request.kind
 
-    def _examples_for(self, task: Task, model: Model) -> Examples:
-        data, key = (
-            self._local(task),
-            fingerprint(*map(model.stats.__getitem__, sorted(model.stats))),
-        )
-        if not self._examples or self._examples[0] != key:
-            self.node.policy.check_size(len(model.network().vector))
-            self._examples = key, model.examples(data)
-        return self._examples[1]
-
-    def _keep_model(self, request: Request) -> None:
-        keep_model(self.node, request.run, request.arrays["model"].tobytes())
-        self._data = self._examples = self._trained = None
-        self.finished.append(request.run)
-
-
-def _identity(config: RunConfig) -> object:
-    return config.model_dump(exclude=set(OPERATIONAL))
+    def _let_go(self, run: str) -> None:
+        Snapshot(self.node.folder, run).remove()
+        if self._held and self._held.run == run:
+            self._held = self._trained = None

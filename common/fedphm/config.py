@@ -107,6 +107,13 @@ class RunConfig(Document):
             )
 
     @property
+    def disclosure(self) -> str:
+        """What the server sees in this run, for the logs of both sides."""
+        if self.secure_aggregation:
+            return f"only totals over {FEWEST_SECURE_NODES} or more nodes"
+        return "each node's updates, row count and error figures, and statistics of its readings"
+
+    @property
     def proximal_mu(self) -> float:
         return 0.0 if self.strategy == "fedavg" else self.mu
 

@@ -31,6 +31,13 @@ class RefusalCode(IntEnum):
     BAD_DATA = 102
     CHANGED_DATA = 103
     MISFIT = 104
+    UNCOVERED = 105
+    """The node came after the statistics were pooled, and its data is unlike theirs."""
+
+    @classmethod
+    def about_data(cls) -> tuple["RefusalCode", ...]:
+        """Those after which a node reads its data anew, if it joins again."""
+        return cls.BAD_DATA, cls.CHANGED_DATA, cls.MISFIT, cls.UNCOVERED
 
 
 class RefusalError(FedphmError):

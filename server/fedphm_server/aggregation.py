@@ -7,7 +7,7 @@ from flwr.serverapp.strategy import FedAvg, FedMedian, FedProx, FedTrimmedAvg, M
 
 from fedphm.config import RunConfig
 from fedphm.types import Array, Arrays
-from fedphm_server.exchange import Collected
+from fedphm_server.federation.exchange import Collected
 
 
 def combine_updates(config: RunConfig, round_number: int, collected: Collected) -> Array:

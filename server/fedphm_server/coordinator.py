@@ -5,48 +5,54 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
-from importlib.metadata import version
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from flwr.serverapp import Grid
 
-from fedphm import __version__
+from fedphm.errors import FederationError, FedphmError
 from fedphm.io.model_file import Provenance
 from fedphm.learning.model import Model
 from fedphm.learning.training import learning_rate
-from fedphm.protocol.messages import Kind
+from fedphm.protocol.messages import Kind, Request
 from fedphm.protocol.postprocessors import Clip
-from fedphm.protocol.queries import Query, Vet
+from fedphm.protocol.queries import Pool
 from fedphm.protocol.sums import Schema
 from fedphm.protocol.updates import length_schema, update_schema
 from fedphm.task import TrainedModel
-from fedphm.types import Arrays, Metrics, nest, unnest
+from fedphm.types import Array, Arrays, Metrics, unnest
 from fedphm_server.aggregation import advance, combine_updates, single_update
 from fedphm_server.clipping import Lengths, find_excess, find_miscount, median_length
-from fedphm_server.exchange import Collected
-from fedphm_server.federation import Federation
+from fedphm_server.federation.attendance import Attendance
+from fedphm_server.federation.collection import Federation
+from fedphm_server.federation.delivery import Delivery, abandon
+from fedphm_server.federation.exchange import Collected
 from fedphm_server.job import Job
 from fedphm_server.run_state import NodeRound, RoundRecord
+from fedphm_server.summary import summarise, warn_of_weaknesses
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class Coordinator:
     def __init__(self, job: Job, grid: Grid) -> None:
-        self._job, self._task, self._config = job, job.task, job.task.config
+        self._job, self._grid, self._task, self._config = job, grid, job.task, job.task.config
         self._folder, self._state = job.folder, job.state
         self._checkpoint = job.starting_point()
-        self._federation = Federation(grid, self._checkpoint, self._state)
+        self._attendance = Attendance(grid, self._checkpoint, job)
+        self._federation = Federation(grid, self._checkpoint, self._attendance)
 
     def run(self) -> None:
         checkpoint, state = self._checkpoint, self._state
+        self._folder.save(checkpoint)
         if checkpoint.latest:
             log.info("resuming after round %d", checkpoint.round)
             state.records = tuple(self._folder.rewind(checkpoint))
-        self._federation.gather(everyone=self._job.shares_data)
+        self._attendance.gather()
         state.simulated = checkpoint.simulated
-        if not checkpoint.state:
+        if not checkpoint.begun:
             state.stage = "preparing"
             self._folder.save(checkpoint)
             self._prepare()
@@ -60,32 +66,23 @@ class Coordinator:
         state.stage = "finished"
 
     def _prepare(self) -> None:
-        checkpoint, misfits = self._checkpoint, self._federation.misfits
-        while True:
-            known = len(misfits)
-            checkpoint.stats = self._task.model.prepared(partial(self._pool, "prepare", {})).stats
-            if len(misfits) == known:
-                break
-            log.info("pooling again without %s", ", ".join(sorted(misfits)))
-        weights = self._model.network().vector.numpy()
+        checkpoint = self._checkpoint
+        model, checkpoint.pooled = self._pooling("prepare", self._task.model.prepared)
+        weights = model.network().vector.numpy()
+        checkpoint.stats = model.stats
         checkpoint.state = {"weights": weights, "velocity": np.zeros_like(weights)}
 
     def _train(self, number: int) -> None:
         """One pass of the paper's Algorithm 2, or with the nodes' proximal term, Algorithm 3."""
-        checkpoint, config, start = self._checkpoint, self._config, time.monotonic()
+        checkpoint, config, start = self._checkpoint, self._config, self._working_time()
 
         bound = self._bound(number) if config.clipping else None
         steps = (Clip(length=bound),) if bound else ()
-        expects = update_schema(config, checkpoint.state["weights"].size, steps)
-        request = self._federation.request(
-            "train",
-            self._global,
-            round=number,
-            postprocessors=steps,
-            expects=expects | self._validation_schema,
+        expects = update_schema(config, self._weights.size, steps) | self._validation_schema
+        collected = self._federation.collect(
+            self._request("train", expects, round=number, postprocessors=steps),
+            partial(find_excess, config, bound) if bound else None,
         )
-        check = partial(find_excess, config, bound) if bound else None
-        collected = self._federation.collect(request, check=check)
         self._publish_latest(collected)
 
         step = combine_updates(config, number, collected)
@@ -98,33 +95,21 @@ class Coordinator:
             test=self._score(self._trained()),
             participants=collected.names,
             left_out=self._state.left_out,
-            nodes={
-                name: NodeRound(
-                    seconds=reply.seconds,
-                    rows=int(reply.arrays["rows"]),
-                    update_norm=float(np.linalg.norm(single_update(reply.arrays))),
-                    update_bytes=reply.arrays["update"].nbytes,
-                    clipped=bool(reply.arrays["clipped"]),
-                )
-                for name, reply in collected.replies.items()
-            },
+            nodes=_parts(collected),
             simulated=checkpoint.simulated,
             bound=bound,
             clipped=int(collected.totals["clipped"]),
-            seconds=time.monotonic() - start,
+            seconds=self._working_time() - start,
         )
 
     def _bound(self, number: int) -> float:
         checkpoint, config = self._checkpoint, self._config
         if not checkpoint.lengths:
-            request = self._federation.request(
-                "measure", self._global, round=number, expects=length_schema(config)
-            )
-            median = median_length(self._federation.collect(request, check=find_miscount).totals)
-            checkpoint.lengths = Lengths(
-                first=median / learning_rate(config, number), latest=median
-            )
-        return checkpoint.lengths.bound(config, number, checkpoint.state["weights"].size)
+            request = self._request("measure", length_schema(config), round=number)
+            median = median_length(self._federation.collect(request, find_miscount).totals)
+            pace = median / learning_rate(config, number)
+            checkpoint.lengths = Lengths(first=pace, latest=median)
+        return checkpoint.lengths.bound(config, number, self._weights.size)
 
     def _publish_latest(self, collected: Collected) -> None:
         """Complete the latest round's record, whose weights the nodes have just validated."""
@@ -140,68 +125,75 @@ class Coordinator:
         self._state.post(record)
 
     def _close(self) -> None:
-        federation, checkpoint = self._federation, self._checkpoint
-        request = federation.request("validate", self._global, expects=self._validation_schema)
-        self._publish_latest(federation.collect(request))
-        pool = partial(self._pool, "calibrate", nest("stats", checkpoint.stats))
-        trained = self._trained(self._model.calibrate(pool, checkpoint.state["weights"]))
+        checkpoint, job = self._checkpoint, self._job
+        validated = self._federation.collect(self._request("validate", self._validation_schema))
+        self._publish_latest(validated)
+        calibrate = self._model.calibrate
+        calibration, _ = self._pooling("calibrate", lambda pool: calibrate(pool, self._weights))
 
-        summary = self._summary(trained)
-        content = replace(trained, provenance=Provenance.of_run(summary)).to_bytes()
-        self._folder.finish(content, summary)
-        delivery = federation.request("deliver", {"model": np.frombuffer(content, np.uint8)})
-        if missed := federation.broadcast(delivery).left_out:
-            log.warning("the model did not reach %s; --resume sends it again", ", ".join(missed))
+        trained = self._trained(calibration)
+        test = self._score(trained)
+        summary = summarise(job, checkpoint, test and trained.marked(test))
+        checkpoint.missed = sorted(self._attendance.members)
+        checkpoint.refused = sorted(self._attendance.refusals)
+        self._folder.save(checkpoint)
+        model = replace(trained, provenance=Provenance.of_run(summary)).to_bytes()
+        self._folder.finish(model, summary, copy=job.last_summary)
+
+        delivery = Delivery(self._grid, checkpoint, self._folder)
+        delivery.offer()
+        checkpoint.missed = sorted(delivery.owed)
+        self._folder.save(checkpoint)
+        delivery.report_missed(job.revoked())
+        warn_of_weaknesses(summary)
         log.info("finished%s: %s", " (SIMULATED)" * checkpoint.simulated, self._folder.path)
 
-    def _pool(self, kind: Kind, stats: Arrays, query: Query[Any], vet: Vet | None = None) -> Arrays:
-        arrays, name = stats | nest("arguments", query.arguments()), type(query).__name__
-        request = self._federation.request(kind, arrays, query=name, expects=query.schema())
-        return self._federation.collect(request, vet).totals
+    def _pooling(self, kind: Kind, work: Callable[[Pool], T]) -> tuple[T, list[str]]:
+        try:
+            return self._federation.pooling(kind, work)
+        except FedphmError as error:
+            # Any other is the model's own finding, which resuming would only repeat.
+            if not (isinstance(error, FederationError) or self._job.shares_data):
+                abandon(self._grid, self._checkpoint)
+            raise
+
+    def _request(self, kind: Kind, expects: Schema, **fields: object) -> Request:
+        return self._checkpoint.request(kind, {"weights": self._weights}, expects=expects, **fields)
+
+    def _working_time(self) -> float:
+        return time.monotonic() - self._attendance.waited
 
     @property
-    def _global(self) -> Arrays:
-        return {"weights": self._checkpoint.state["weights"]} | nest(
-            "stats", self._checkpoint.stats
-        )
+    def _weights(self) -> Array:
+        return self._checkpoint.state["weights"]
 
     @property
     def _validation_schema(self) -> Schema:
-        return {
-            f"validation/{name}": sum_ for name, sum_ in self._task.model.validation_schema.items()
-        }
+        schema = self._task.model.validation_schema
+        return {f"validation/{name}": declared for name, declared in schema.items()}
 
     @property
     def _model(self) -> Model:
         return self._task.model.with_stats(self._checkpoint.stats)
 
     def _trained(self, calibration: Arrays | None = None) -> TrainedModel:
-        stats, weights = self._checkpoint.stats, self._checkpoint.state["weights"]
-        provenance = Provenance(simulated=self._checkpoint.simulated)
-        return self._task.trained(self._task, stats, weights, calibration or {}, provenance)
+        stats, provenance = self._checkpoint.stats, Provenance(simulated=self._checkpoint.simulated)
+        return self._task.trained(self._task, stats, self._weights, calibration or {}, provenance)
 
     @cached_property
     def _score(self) -> Callable[[TrainedModel], Metrics | None]:
         test = self._job.test
         return test.scorer(self._model) if test else lambda model: None
 
-    def _summary(self, trained: TrainedModel) -> dict[str, Any]:
-        job, checkpoint = self._job, self._checkpoint
-        source, test = job.test_data or job.data, self._score(trained)
-        return {
-            "run": checkpoint.run,
-            "simulated": checkpoint.simulated,
-            "config": self._config.model_dump(mode="json") | self._model.chosen_options(),
-            "learned_from": self._model.learned_from(),
-            "data": {
-                "path": source.name if source else None,
-                "subset": source.subset if source else None,
-                "simulated": checkpoint.simulated,
-                "nodes": sorted(checkpoint.fingerprints),
-            },
-            "versions": {"fedphm": __version__}
-            | {n: version(n) for n in ("flwr", "torch", "numpy")},
-            "seconds": sum(record.seconds for record in self._state.records),
-            "validation": self._state.records[-1].validation,
-            "test": test and trained.marked(test),
-        }
+
+def _parts(collected: Collected) -> dict[str, NodeRound]:
+    return {
+        name: NodeRound(
+            seconds=reply.seconds,
+            rows=int(reply.arrays["rows"]),
+            update_norm=float(np.linalg.norm(single_update(reply.arrays))),
+            update_bytes=reply.arrays["update"].nbytes,
+            clipped=bool(reply.arrays["clipped"]),
+        )
+        for name, reply in collected.replies.items()
+    }

@@ -1,31 +1,43 @@
-"""Running one job's ServerApp behind the gateway."""
+"""Running the ServerApp behind the gateway: for one job, or on a schedule."""
 
-import logging
 import socket
-from datetime import timedelta
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from fedphm.io.listener import serving
 from fedphm.views.site import Site
 from fedphm_server.dashboard.live import showing_dashboard
-from fedphm_server.hosting.certificates import time_left
 from fedphm_server.hosting.flower import Link
 from fedphm_server.hosting.gateway import Gateway
 from fedphm_server.hosting.home import Home
-from fedphm_server.job import Job
+from fedphm_server.job import Job, SupersededError
+from fedphm_server.schedule import Plan, Schedule
 from fedphm_server.server_app import make_app
-
-log = logging.getLogger(__name__)
+from fedphm_server.service import Service
 
 
 def host(job: Job, home: Home, sock: socket.socket, dashboard: Site | None) -> None:
     """`dashboard` is where to serve the live page, if anywhere."""
-    home.check_certificate()
-    if (left := time_left(home.certificate)) < timedelta(days=30):
-        log.warning("%s expires in %d days; see `fedphm renew`", home.certificate, left.days)
-    home.membership.current()  # a damaged file is reported here, and not to the first node
+    service = Service(job)
+    with _hosting(service, home, sock, dashboard) as link:
+        _run(service, home, link, dashboard, job)
+
+
+def host_schedule(
+    service: Service, plan: Plan, home: Home, sock: socket.socket, dashboard: Site | None
+) -> None:
+    with _hosting(service, home, sock, dashboard) as link:
+        Schedule(service, plan, link, partial(_run, service, home, link, dashboard)).keep()
+
+
+@contextmanager
+def _hosting(
+    service: Service, home: Home, sock: socket.socket, dashboard: Site | None
+) -> Iterator[Link]:
+    home.check_ready()
     link = Link()
-    gateway = Gateway(home, link, job.task.config.round_timeout)
+    gateway = Gateway(home, link)
     with (
         home.serving(),
         serving(
@@ -36,12 +48,20 @@ def host(job: Job, home: Home, sock: socket.socket, dashboard: Site | None) -> N
             ssl_certfile=home.certificate,
             ssl_keyfile=home.key,
         ),
-        showing_dashboard(job, dashboard, partial(_roster, home, link), home.settings),
     ):
-        make_app(lambda _: job)(link, link.context)
+        yield link
+
+
+def _run(service: Service, home: Home, link: Link, dashboard: Site | None, job: Job) -> None:
+    home.warn_of_expiry()
+    while True:
+        service.job = job
+        try:
+            with showing_dashboard(job, dashboard, partial(_roster, home, link), home.settings):
+                return make_app(lambda _: job)(link, link.context)  # noqa: B023
+        except SupersededError as superseded:
+            job = superseded.job
 
 
 def _roster(home: Home, link: Link) -> dict[str, str]:
-    members = home.membership.current().members
-    states = {name: member.state for name, member in members.items()}
-    return states | {node.name: "online" for node in link.get_nodes()}
+    return home.membership.states(online={node.name for node in link.get_nodes()})

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fedphm.config import OPERATIONAL, RunConfig
 from fedphm.errors import ConfigError, DataError
 from fedphm.io.atomic import PARTIAL, exclusive, write_atomically
 from fedphm.io.formats import FORMATS, upgrade
@@ -19,6 +18,7 @@ from fedphm_server.run_state import RoundRecord
 CHECKPOINT = "checkpoint.safetensors"
 METRICS = "metrics.jsonl"
 SUMMARY = "summary.json"
+_FAILURE = "failure.txt"
 _LOCK = ".lock"
 
 
@@ -33,7 +33,7 @@ class RunFolder:
     def check_usable(self, *, resume: bool) -> None:
         """Refuse a folder whose content a run would overwrite."""
         if (self.path / CHECKPOINT).exists():
-            if not resume:
+            if not resume and Checkpoint.read(self.path / CHECKPOINT).begun:
                 raise ConfigError(
                     f"{self.path} holds a run already; choose another --out, or add --resume"
                 )
@@ -41,6 +41,13 @@ class RunFolder:
             raise ConfigError(f"{self.path} is a file; --out names a folder")
         elif any(f.name != _LOCK and f.suffix != PARTIAL for f in self.path.glob("*")):
             raise ConfigError(f"{self.path} is not empty and holds no run; choose another --out")
+
+    def to_resume(self) -> Checkpoint:
+        if not (stored := self.stored()):
+            raise ConfigError(
+                f"{self.path} holds no run to resume; check --out, or leave out --resume"
+            )
+        return stored
 
     @contextmanager
     def claimed(self, *, resume: bool) -> Iterator[None]:
@@ -62,12 +69,21 @@ class RunFolder:
         return list(read_lines(self.path / METRICS, RoundRecord.model_validate_json))
 
     def summary(self) -> dict[str, Any] | None:
-        if not (file := self.path / SUMMARY).exists():
-            return None
-        try:
-            return upgrade("summary", json.loads(file.read_bytes()), file)
-        except (TypeError, ValueError):
-            raise DataError(f"{file} is damaged; --resume writes it again") from None
+        return read_summary(self.path / SUMMARY)
+
+    @property
+    def finished(self) -> bool:
+        """The summary is written last, and from then on the results never change."""
+        return (self.path / SUMMARY).exists()
+
+    def give_up(self, cause: str) -> None:
+        """Mark a scheduled run as failed, so that a restart does not take it up again."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.path / _FAILURE, f"{cause}\n")
+
+    def failure(self) -> str | None:
+        file = self.path / _FAILURE
+        return file.read_text("utf-8").strip() if file.exists() and not self.finished else None
 
     def rewind(self, checkpoint: Checkpoint) -> list[RoundRecord]:
         """Drop the lines that the run will write again, and return the rest.
@@ -79,22 +95,19 @@ class RunFolder:
         write_atomically(self.path / METRICS, "".join(lines))
         return kept
 
-    def finish(self, model: bytes, summary: Mapping[str, Any]) -> None:
+    def finish(self, model: bytes, summary: Mapping[str, Any], copy: Path | None) -> None:
+        """`copy` is a second place for the summary."""
+        text = json.dumps({"format": FORMATS["summary"], **summary}, indent=2) + "\n"
         write_atomically(self.path / MODEL_FILE, model)
-        write_atomically(
-            self.path / SUMMARY,
-            json.dumps({"format": FORMATS["summary"], **summary}, indent=2) + "\n",
-        )
+        write_atomically(self.path / SUMMARY, text)
+        if copy:
+            write_atomically(copy, text)
 
 
-def check_same_run(stored: Checkpoint, config: RunConfig, test_fingerprint: str) -> None:
-    before, now = stored.config.model_dump(), config.model_dump()
-    changed = [
-        f"--{key.replace('_', '-')} was {before.get(key)} and is now {now[key]}"
-        for key in now
-        if key not in OPERATIONAL and before.get(key) != now[key]
-    ]
-    if changed:
-        raise ConfigError(f"cannot resume with other options: {'; '.join(changed)}")
-    if stored.test_fingerprint != test_fingerprint:
-        raise ConfigError("cannot resume: the test data is not what the run started with")
+def read_summary(file: Path) -> dict[str, Any] | None:
+    if not file.exists():
+        return None
+    try:
+        return upgrade("summary", json.loads(file.read_bytes()), file)
+    except (TypeError, ValueError):
+        raise DataError(f"{file} is damaged; restore it from a copy") from None

@@ -11,11 +11,13 @@ from fedphm.io.toml import read_toml
 from fedphm.logs import configure_logging
 from fedphm.registry import load_task, parse_config
 from fedphm.source import Source
+from fedphm_server.checkpoint import Checkpoint
 from fedphm_server.coordinator import Coordinator
 from fedphm_server.dashboard.console import showing_rounds
 from fedphm_server.dashboard.report import write_report
-from fedphm_server.job import Job
-from fedphm_server.run_folder import CHECKPOINT, RunFolder
+from fedphm_server.federation.delivery import Delivery
+from fedphm_server.job import Job, SupersededError
+from fedphm_server.run_folder import RunFolder
 
 
 def make_app(job_for: Callable[[Context], Job]) -> ServerApp:
@@ -26,9 +28,11 @@ def make_app(job_for: Callable[[Context], Job]) -> ServerApp:
         job = job_for(context)
         with job.folder.claimed(resume=job.resume):
             try:
-                _coordinate(job, grid)
+                (_deliver_again if job.folder.finished else _coordinate)(job, grid)
+            except SupersededError:
+                raise
             except BaseException as error:
-                job.state.failure, job.state.stage = _cause(error), "failed"
+                job.state.failure, job.state.stage = cause_of(error), "failed"
                 raise
             finally:
                 write_report(job)
@@ -41,12 +45,24 @@ def _coordinate(job: Job, grid: Grid) -> None:
         with showing_rounds(job.state):
             Coordinator(job, grid).run()
     except FederationError as error:
-        if (job.folder.path / CHECKPOINT).exists():
-            raise FederationError(f"{error}. The run is saved, and --resume goes on") from error
-        raise
+        if job.scheduled:
+            raise
+        raise FederationError(f"{error}. The run is saved, and --resume goes on") from error
 
 
-def _cause(error: BaseException) -> str:
+def _deliver_again(job: Job, grid: Grid) -> None:
+    Delivery(grid, recall(job), job.folder).repeat(job.revoked)
+
+
+def recall(job: Job) -> Checkpoint:
+    """Put a finished run into the job's state."""
+    checkpoint, state = job.starting_point(), job.state
+    state.records, state.simulated = tuple(job.folder.records()), checkpoint.simulated
+    state.stage = "finished"
+    return checkpoint
+
+
+def cause_of(error: BaseException) -> str:
     if isinstance(error, FedphmError):
         return str(error)
     if isinstance(error, Exception):
@@ -59,9 +75,12 @@ def _job_from_run_config(context: Context) -> Job:
     given = context.run_config
     options = read_toml(Path(str(given["options"]))) if given["options"] else {}
     data = Source(path=str(given["data"]), subset=str(given["subset"]) or None)
+    folder = RunFolder(Path(str(given["out"])))
+    if given["resume"]:
+        folder.to_resume()
     return Job(
         load_task(parse_config(options, lambda key: f"{given['options']}: {key}")),
-        RunFolder(Path(str(given["out"]))),
+        folder,
         resume=bool(given["resume"]),
         data=data if given["data"] else None,
     )

@@ -44,13 +44,14 @@ def test_bad_sums_do_not_reach_the_scaling(site):
     site.invite(*NAMES)
     site.nodes("alpha", "bravo")
     site.server("--rounds", 1, "--nodes", 2, out="clean").succeeds()
+    clean = load_model(site.folder / "clean").stats
     ways = [way for way in REASONS if way not in ("enormous", "longer")]
     site.node("charlie", prepare=partial(faults.spoil, "prepare", ways))
-    server = site.server("--rounds", 1).succeeds()
-
-    clean, spoilt = (load_model(site.folder / out).stats for out in ("clean", "run"))
-    assert all(np.array_equal(clean[name], spoilt[name]) for name in clean)
-    assert all(REASONS[way] in server.err for way in ways[:5])
+    for first in (0, 2, 4):  # a node has two chances in each run
+        server = site.server("--rounds", 1, out=f"run-{first}").succeeds()
+        spoilt = load_model(site.folder / f"run-{first}").stats
+        assert all(np.array_equal(clean[name], spoilt[name]) for name in clean)
+        assert all(REASONS[way] in server.err for way in ways[first : first + 2])
 
 
 @pytest.mark.parametrize("strategy", ["median", "trimmed-mean", "krum"])

@@ -26,8 +26,8 @@ def test_a_run_killed_in_every_kind_of_write_ends_as_an_unbroken_one(site, fleet
 
     deaths = [
         ("checkpoint", 1),  # the first of all
-        ("checkpoint", 2),  # the one that holds the statistics
-        ("checkpoint", 4),  # round 2's, after round 1's line
+        ("checkpoint", 3),  # the one that holds the statistics
+        ("checkpoint", 5),  # round 2's, after round 1's line
         ("metrics", 3),  # in the middle of a line
         ("metrics", 1),  # while dropping that line again
         ("model", 1),
@@ -35,7 +35,7 @@ def test_a_run_killed_in_every_kind_of_write_ends_as_an_unbroken_one(site, fleet
     ]
     for name, occurrence in deaths:
         die = partial(faults.die_while_writing, name, occurrence)
-        assert site.server(*options, "--resume", prepare=die).wait() == -9
+        assert site.server(*options, "--start-or-resume", prepare=die).wait() == -9
     site.server("--resume", "--data", fleet).succeeds()
 
     assert np.array_equal(weights(site.run), weights(site.folder / "unbroken"))

@@ -83,7 +83,7 @@ def test_no_nodes_update_or_sums_are_in_what_the_server_receives(site):
         assert not any(len(record) for record in content.array_records.values())
         if "fedphm" in content:
             plain = Reply.from_content(content)
-            assert plain.kind in ("join", "deliver")
+            assert plain.kind in ("join", "stats", "deliver")
             assert not plain.arrays
         elif vectors := content["secaggplus_configs"].get("masked_params"):
             masked.append(bytes_to_ndarray(vectors[1]))

@@ -7,7 +7,7 @@ from fedphm.protocol.messages import Reply
 from fedphm.protocol.updates import update_sums
 from fedphm.registry import parse_config
 from fedphm_server.aggregation import advance, combine_updates
-from fedphm_server.exchange import Collected
+from fedphm_server.federation.exchange import Collected
 from fedphm_server.hosting.flower import Link
 
 

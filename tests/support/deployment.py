@@ -19,6 +19,16 @@ class Deployment:
         self.port = free_port()
         self.run = folder / "run"
         start("init", "home", "--host", "127.0.0.1", "--port", self.port).succeeds()
+        self.first_options = self.run_options()
+        # The quickest run, and the one whose single replies a test can see.
+        self.run_options(model="mlp", secure_aggregation=False)
+
+    def run_options(self, **table):
+        """Replace the [run] table of server.toml, and return what it was."""
+        file = self.folder / "home/server.toml"
+        settings = tomllib.loads(file.read_text())
+        file.write_text(tomli_w.dumps(settings | {"run": table}))
+        return settings["run"]
 
     def invite(self, *names, of=4, options=()):
         for name in names:

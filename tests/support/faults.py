@@ -43,8 +43,10 @@ def dawdle(seconds):
 
 
 def read_slowly(seconds):
-    honest = Worker._read
-    Worker._read = lambda self, task: time.sleep(seconds) or honest(self, task)
+    from fedphm.task import Task
+
+    honest = Task.read
+    Task.read = lambda *arguments, **named: time.sleep(seconds) or honest(*arguments, **named)
 
 
 def _first(reply):
@@ -192,9 +194,9 @@ def skew_clock(seconds):
 
 
 def other_version():
-    from fedphm_client import connection, connection_errors, flower
+    from fedphm_client import connection_errors, flower
 
-    connection.__version__ = connection_errors.__version__ = flower.__version__ = "0.0.1"
+    connection_errors.__version__ = flower.__version__ = "0.0.1"
 
 
 def enter_namespace(name):

@@ -12,8 +12,11 @@ from fedphm.errors import FedphmError
 PARTIAL = ".partial"
 
 
-def write_atomically(path: Path, content: bytes | str, *, private: bool = False) -> None:
-    """Replace `path` in one step. A private file is mode 0600 from its first byte."""
+def write_atomically(
+    path: Path, content: bytes | str, *, private: bool = False, durable: bool = True
+) -> None:
+    """Replace `path` in one step. A private file is mode 0600 from its first byte, and one that
+    is not `durable` may be lost in a power cut."""
     draft = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
     mode = 0o600 if private else 0o666
     with writing(path):
@@ -22,7 +25,8 @@ def write_atomically(path: Path, content: bytes | str, *, private: bool = False)
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
-                os.fsync(file.fileno())
+                if durable:
+                    os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

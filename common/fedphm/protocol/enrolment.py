@@ -11,6 +11,10 @@ from fedphm.errors import FedphmError
 
 ENROL_ROUTE = "/v1/enrol"
 VERSION_HEADER = "fedphm-version"
+PROCESS_HEADER = "fedphm-process"
+"""Random for each start of a node, so that the server can tell it from a copy of it."""
+RECEIVED_HEADER = "fedphm-received"
+"""The id of the last message that reached the node, so that one lost on its way is sent again."""
 POLL_SECONDS = 10
 """How long the server holds a node's poll open when there is no work."""
 
@@ -50,6 +54,7 @@ class Denial(StrEnum):
     USED_TOKEN = "used-token"
     EXPIRED_TOKEN = "expired-token"
     UNAUTHENTICATED = "unauthenticated"
+    DUPLICATE = "duplicate"
     FORBIDDEN = "forbidden"
     TOO_LARGE = "too-large"
     MALFORMED = "malformed"

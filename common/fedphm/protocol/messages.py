@@ -1,7 +1,7 @@
 """The message contract between the ServerApp and the ClientApp.
 
-A request carries all that is needed to answer it, so a node keeps nothing between rounds but a
-cache. Each travels as one byte string, since stock Flower makes an HTTP request of every array.
+A request carries all that is needed to answer it, but for the run's statistics, which a node is
+sent once. Each travels as one byte string, since stock Flower makes an HTTP request of every array.
 """
 
 from typing import Any, Literal, Self
@@ -18,8 +18,17 @@ from fedphm.types import Arrays
 
 RECORD = "fedphm"
 
-Kind = Literal["join", "prepare", "measure", "train", "validate", "calibrate", "deliver"]
-"""`measure` is a round's training of which only the update's length is reported."""
+Kind = Literal[
+    "join",
+    "prepare",  # a query before training
+    "stats",  # here are the pooled statistics
+    "measure",  # train, and report only the update's length
+    "train",
+    "validate",
+    "calibrate",  # a query after training
+    "deliver",
+    "abandon",  # the run has ended without a model
+]
 
 
 class _Envelope(Document):
@@ -50,7 +59,7 @@ class _Envelope(Document):
 
 
 class Request(_Envelope):
-    """`arrays` holds `weights`, `stats/…` and `arguments/…`, or for `deliver` the `model` file."""
+    """`arrays` holds `weights`, `stats/…` or `arguments/…`, or for `deliver` the `model` file."""
 
     config: dict[str, Any]
     query: str = ""
@@ -58,8 +67,8 @@ class Request(_Envelope):
     postprocessors: tuple[AnyPostProcessor, ...] = ()
     fingerprint: str = ""
     """For `join`: the data that this node has used in the run so far."""
-    again: bool = False
-    """For `join`: the node was too late last time, and need not read its data anew."""
+    late: bool = False
+    """For `stats`: they were pooled without this node."""
 
 
 class Reply(_Envelope):

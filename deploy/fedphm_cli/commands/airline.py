@@ -31,9 +31,9 @@ def node(
     read_config = partial(read_node_config, config, data=data, folder=folder)
     checked = read_config()
 
-    from fedphm_client.node import check_data, serve
+    from fedphm_client.node import check_start, serve
     from fedphm_client.worker import Worker
 
-    check_data(checked)
+    check_start(checked)
     garbage.settle()
     serve(Worker(read_config), once=once, wait=wait)

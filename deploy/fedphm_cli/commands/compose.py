@@ -45,9 +45,11 @@ def compose_server(
     os.umask(0o002)  # the run folder's group is the host user's, who may then delete it
     shutil.rmtree(invitations, ignore_errors=True)
     config = options.resolve()
-    found = reading.source(data) if data else load_task(config).demo.source()
+    # The folders that `..` climbs out of are no more than a prefix in docker-compose.yml.
+    found = reading.source(os.path.normpath(data)) if data else load_task(config).demo.source()
     out = jobs.new_run_folder(runs, "run")
     job = jobs.sharing_job(config, out, found)
+    jobs.point_to_better_model(options, job)
     job.starting_point()
     with TemporaryDirectory() as scratch:
         home = Home.create(Path(scratch), ["server"])
@@ -56,7 +58,7 @@ def compose_server(
             try:
                 host(job, home, sock, Site("0.0.0.0", 9093))
             except FederationError as error:
-                if 0 < len(job.state.online) < config.nodes and not job.folder.stored():
+                if 0 < len(job.state.online) < config.nodes and not job.state.records:
                     raise FederationError(f"{error}. In Compose, {_USE_NODES}") from error
                 raise
 
@@ -67,6 +69,7 @@ def compose_client(invitations: Path, log_format: Logs = LogFormat.TEXT) -> None
     from fedphm_client.node import serve
     from fedphm_client.worker import Worker
 
+    os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"  # Docker may have set a proxy
     garbage.settle()
     with ExitStack() as held:
         for file in sorted(invitations.glob("*.toml")):
@@ -74,5 +77,6 @@ def compose_client(invitations: Path, log_format: Logs = LogFormat.TEXT) -> None
                 held.enter_context(exclusive(file.with_suffix(".taken"), ""))
             except FedphmError:
                 continue
-            return serve(Worker(partial(read_node_config, file)), once=True, wait=_SERVER_GONE)
+            worker = Worker(partial(read_node_config, file), snapshots=False)
+            return serve(worker, once=True, wait=_SERVER_GONE)
     raise FederationError(f"there are more clients than shares of the data; {_USE_NODES}")

@@ -2,23 +2,32 @@
 
 import logging
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fedphm.errors import ConfigError
 from fedphm.views.site import Site
 from fedphm_cli.options.dashboard import with_dashboard_options
 from fedphm_cli.options.data import DataOptions, OptionalDataPath, TestPath, with_data_options
-from fedphm_cli.options.run import GroupedHelp, Out, Resume, RunOptions, with_run_options
+from fedphm_cli.options.run import (
+    Every,
+    GroupedHelp,
+    Out,
+    Resume,
+    RunOptions,
+    StartOrResume,
+    parse_interval,
+    with_run_options,
+)
 
 if TYPE_CHECKING:
     from fedphm_server.hosting.home import Home
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
-
-SERVER_WAIT = 3 * 86_400
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The coordinator's folder.")]
 Name = Annotated[str, typer.Argument(help="The node's name.")]
@@ -114,25 +123,32 @@ def server(
     data: OptionalDataPath = None,
     test: TestPath = None,
     resume: Resume = False,
+    start_or_resume: StartOrResume = False,
+    every: Every = None,
 ) -> None:
-    """Coordinate one run for nodes on other machines."""
-    from fedphm.io.listener import listen
-    from fedphm_cli.launch import jobs
-    from fedphm_server.host import host
-    from fedphm_server.hosting.home import SERVER_FILE
-
+    """Coordinate nodes on other machines: for one run, or with --every for run after run."""
+    interval = parse_interval(every) if every else None
+    if resume and (interval or start_or_resume):
+        raise ConfigError("--every and --start-or-resume go on by themselves; leave out --resume")
     home = _home(folder)
-    options = options.over(
-        RunOptions.from_table(home.settings.run, f"{folder / SERVER_FILE} [run]")
-    )
-    members = sum(state not in ("revoked", "expired") for state in home.states().values())
-    defaults = {"wait": SERVER_WAIT} | ({"nodes": members} if members else {})
-    config = jobs.resolve_config(options, out, resume, **defaults)
+    home.check_ready()
+
+    from fedphm.io.listener import listen
+    from fedphm_cli.launch.planning import Planner
+    from fedphm_server.host import host, host_schedule
+    from fedphm_server.service import Service
+
     # A server trains on nothing, so its other data options are of the test data too.
     shared, labelled = (reading.source(path) if path else None for path in (data, test))
     labelled = reading.test(test) if reading.test_events else labelled
-    job = jobs.make_job(config, out, resume=resume, data=shared, test_data=labelled)
-    job.starting_point()
+    planner = Planner(home, options, shared, labelled, scheduled=bool(interval))
+    if interval:
+        planner.check_schedule(out)
+        service = Service(history=out, every=interval)
+        serve = partial(host_schedule, service, planner.start_or_resume)
+    else:
+        job = planner.start_or_resume(out) if start_or_resume else planner.job(out, resume=resume)
+        serve = partial(host, job)
     with listen(home.settings.bind, home.settings.port) as sock:
         log.info("listening for nodes on %s port %d", home.settings.bind, home.settings.port)
-        host(job, home, sock, site)
+        serve(home, sock, site)

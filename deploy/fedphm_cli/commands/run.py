@@ -39,6 +39,7 @@ def demo(
     config = jobs.resolve_config(options, out, resume)
     found = reading.source(data) if data else load_task(config).demo.source()
     job = jobs.sharing_job(config, out, found, resume=resume)
+    jobs.point_to_better_model(options, job)
     local.run_locally(job, found, site)
 
 
@@ -63,4 +64,5 @@ def run(
 
     config, shared = jobs.resolve_config(options, out, resume), reading.source(data)
     job = jobs.sharing_job(config, out, shared, resume=resume, test_data=reading.test(test))
+    jobs.point_to_better_model(options, job)
     local.run_locally(job, shared, site, port)

@@ -1,5 +1,6 @@
 """From a command's arguments to the server's `Job`."""
 
+import logging
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -10,18 +11,31 @@ from fedphm.registry import load_task
 from fedphm.source import Source
 from fedphm_cli import garbage
 from fedphm_cli.options.run import RunOptions
+from fedphm_server.checkpoint import Checkpoint
 from fedphm_server.job import Job
 from fedphm_server.run_folder import RunFolder
 
+log = logging.getLogger(__name__)
 
-def resolve_config(options: RunOptions, out: Path, resume: bool, **defaults: Any) -> RunConfig:
-    """A resumed run starts from its stored options, so none has to be given again."""
+
+def stored_run(out: Path, resume: bool) -> Checkpoint | None:
+    """The run to go on with, if `resume`. Raises if the folder does not suit."""
     folder = RunFolder(out)
     folder.check_usable(resume=resume)
-    stored = folder.stored()
+    return folder.to_resume() if resume else None
+
+
+def resolve_config(options: RunOptions, out: Path, resume: bool) -> RunConfig:
+    """A resumed run starts from its stored options, so none has to be given again."""
+    stored = stored_run(out, resume)
     if stored and options.values.get("task", stored.config.task) == stored.config.task:
         return options.resolve(stored.config.model_dump())
-    return options.resolve(defaults)
+    return options.resolve()
+
+
+def point_to_better_model(options: RunOptions, job: Job) -> None:
+    if job.task.config.task == "rul" and not (job.resume or "model" in options.values):
+        log.info("training the paper's network; --model trend is more accurate")
 
 
 def make_job(config: RunConfig, out: Path, **settings: Any) -> Job:
@@ -38,5 +52,7 @@ def new_run_folder(parent: Path, label: str) -> Path:
 
 def sharing_job(config: RunConfig, out: Path, data: Source, **settings: Any) -> Job:
     """A run on one data set, of which every node holds a share."""
+    if not RunFolder(out).finished:
+        data.check_exists()
     config = config.model_copy(update=load_task(config).benchmark_options(data))
     return make_job(config, out, data=data, shares_data=True, **settings)

@@ -18,9 +18,13 @@ from fedphm_cli.launch.processes import forked, receive
 from fedphm_client.config import read_node_config
 from fedphm_client.node import serve
 from fedphm_client.worker import Worker
+from fedphm_server.dashboard.report import write_report
 from fedphm_server.host import host
 from fedphm_server.hosting.home import Home
 from fedphm_server.job import Job
+from fedphm_server.server_app import recall
+
+log = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
 
@@ -37,6 +41,11 @@ def invite_shares(home: Home, data: Source, nodes: int, folder: Path) -> list[Pa
 
 def run_locally(job: Job, data: Source, dashboard: Site | None, port: int = 0) -> None:
     config = job.task.config
+    if job.resume and job.folder.finished:
+        recall(job)
+        log.info("finished already: %s", job.folder.path)
+        write_report(job)
+        return
     with listen(LOOPBACK, port) as sock, TemporaryDirectory(prefix="fedphm-") as scratch:
         home = Home.create(Path(scratch) / "server", [LOOPBACK], port=sock.getsockname()[1])
         files = invite_shares(home, data, config.nodes, Path(scratch))
@@ -55,7 +64,7 @@ def _node(file: Path, config: RunConfig, sock: socket.socket, report: Connection
     for package in ("fedphm", "fedphm_client"):
         logging.getLogger(package).setLevel(logging.WARNING)
 
-    worker = Worker(partial(read_node_config, file))
+    worker = Worker(partial(read_node_config, file), snapshots=False)
     try:
         worker.preload(config)
     except (FedphmError, OSError) as error:
@@ -65,4 +74,4 @@ def _node(file: Path, config: RunConfig, sock: socket.socket, report: Connection
     try:
         serve(worker, once=True, wait=max(config.wait, config.round_timeout))
     except FedphmError as error:
-        logging.getLogger(__name__).warning("%s", error)
+        log.warning("%s", error)

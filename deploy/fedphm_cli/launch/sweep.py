@@ -9,18 +9,21 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from fedphm.config import RunConfig
-from fedphm.errors import FedphmError
+from fedphm.errors import ConfigError, FedphmError
 from fedphm.source import Source
 from fedphm.views.site import Site
 from fedphm_cli.launch import jobs
 from fedphm_cli.launch.local import run_locally
 from fedphm_cli.launch.processes import forked, receive
+from fedphm_server.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
 
 def run_sweep(runs: Mapping[Path, RunConfig], data: Source, *, resume: bool) -> None:
     """Each in a process of its own, since a run must fork its nodes before any thread starts."""
+    if resume and not any(RunFolder(out).stored() for out in runs):
+        raise ConfigError("there is no run to resume; check --out, or leave out --resume")
     for number, (out, config) in enumerate(runs.items(), start=1):
         log.info("run %d of %d: %s", number, len(runs), out)
         with forked([partial(_run, config, out, data, resume)], cleans_up=True) as (report,):

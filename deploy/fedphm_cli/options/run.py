@@ -4,8 +4,10 @@ A flag beats a `FEDPHM_*` variable, which beats `--config`, which beats `server.
 """
 
 import inspect
-from collections.abc import Mapping
+import re
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -16,12 +18,15 @@ from click.core import ParameterSource
 from pydantic.fields import FieldInfo
 from typer.core import TyperCommand
 
-from fedphm.config import RunConfig
+from fedphm.config import YEAR, RunConfig
+from fedphm.errors import ConfigError
 from fedphm.io.toml import read_toml
 from fedphm.logs import configure_logging
 from fedphm.registry import TASKS, models, parse_config
 from fedphm.views.text import setting
 from fedphm_cli.options.groups import option_group
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 
 
 class LogFormat(StrEnum):
@@ -38,12 +43,35 @@ Out = Annotated[Path, typer.Option(help="The run folder to make.")]
 Resume = Annotated[
     bool, typer.Option("--resume", envvar="FEDPHM_RESUME", help="Go on with the run in --out.")
 ]
+StartOrResume = Annotated[
+    bool,
+    typer.Option("--start-or-resume", help="Go on with the run in --out, or start it if none has."),
+]
+Every = Annotated[
+    str | None,
+    typer.Option(
+        envvar="FEDPHM_EVERY",
+        metavar="INTERVAL",
+        help="Stay up, and run at this interval, such as 30d or 12h, in folders under --out.",
+    ),
+]
 Logs = Annotated[
     LogFormat,
     typer.Option(
         "--log-format", envvar="FEDPHM_LOG_FORMAT", callback=_set_log_format, help="How to log."
     ),
 ]
+
+
+def parse_interval(text: str) -> timedelta:
+    match = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([smhdw])\s*", text)
+    seconds = float(match[1]) * _SECONDS[match[2]] if match else 0
+    if not 1 <= seconds <= 10 * YEAR:
+        raise ConfigError(
+            f"--every {text}: give a number and s, m (minutes), h, d or w, such as 30d, "
+            "between a second and ten years"
+        )
+    return timedelta(seconds=seconds)
 
 
 @dataclass(frozen=True)
@@ -60,6 +88,9 @@ class RunOptions:
 
     def over(self, weaker: "RunOptions") -> "RunOptions":
         return RunOptions({**weaker.values, **self.values}, {**weaker.places, **self.places})
+
+    def only(self, names: Container[str]) -> "RunOptions":
+        return RunOptions({k: v for k, v in self.values.items() if k in names}, self.places)
 
     def resolve(self, defaults: Mapping[str, Any] | None = None) -> RunConfig:
         values = {**(defaults or {}), **self.values}

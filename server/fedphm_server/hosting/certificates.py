@@ -1,7 +1,9 @@
 """A private certificate authority for one federation, and the server certificate that it signs."""
 
 import ipaddress
+import ssl
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -11,13 +13,16 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from fedphm.errors import ConfigError
 from fedphm.io.atomic import write_atomically
 from fedphm.protocol.keys import create_key, read_key
+from fedphm.protocol.tls import trusting
 
 CA, CA_KEY = "ca.pem", "ca.key"
 CERTIFICATE, KEY = "server.pem", "server.key"
 _CA_LIFE = timedelta(days=20 * 365)
 _SERVER_LIFE = timedelta(days=825)
+_FLIGHTS = 3  # the most that each side sends in a handshake
 
 
 def create_authority(folder: Path) -> None:
@@ -65,6 +70,41 @@ def issue_certificate(folder: Path, hosts: Sequence[str]) -> None:
 def time_left(certificate: Path) -> timedelta:
     leaf = x509.load_pem_x509_certificates(certificate.read_bytes())[0]
     return leaf.not_valid_after_utc - datetime.now(UTC)
+
+
+def certificates_in(file: Path) -> str:
+    """As PEM, and nothing else of the file: an authority's often holds its private key too."""
+    try:
+        found = x509.load_pem_x509_certificates(file.read_bytes())
+    except ValueError:
+        raise ConfigError(f"{file} holds no certificate in PEM form") from None
+    return "".join(each.public_bytes(Encoding.PEM).decode() for each in found)
+
+
+def presenting(certificate: Path, key: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(certificate, key, password=b"")
+    except OSError as error:
+        raise ConfigError(
+            f"{certificate} and {key} are not a readable PEM certificate "
+            f"and its unencrypted key: {error.strerror}"
+        ) from error
+    return context
+
+
+def handshake_fault(server: ssl.SSLContext, authority: str | None, host: str) -> str | None:
+    """Why a node would refuse the server, found by a TLS handshake in memory."""
+    up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
+    node = trusting(authority).wrap_bio(down, up, server_hostname=host)
+    peer = server.wrap_bio(up, down, server_side=True)
+    try:
+        for side in (node, peer) * _FLIGHTS:
+            with suppress(ssl.SSLWantReadError):
+                side.do_handshake()
+    except ssl.SSLError as error:
+        return str(getattr(error, "verify_message", error.reason)).rstrip(".")
+    return None
 
 
 def _name(common_name: str) -> x509.Name:

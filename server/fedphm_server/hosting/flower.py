@@ -1,4 +1,4 @@
-"""The server's only use of Flower's non-public names: link state, Fleet handlers and node auth.
+"""The server's only use of Flower's non-public names: link state, Fleet calls and node auth.
 
 Two things differ from stock hosting, both within the Fleet protocol. A message's content travels
 inside it, so an exchange is two requests and the object routes do not exist. And a node's open
@@ -25,16 +25,19 @@ from flwr.common.constant import (
     ErrorCode,
 )
 from flwr.common.secure_aggregation.secaggplus_constants import RECORD_KEY_CONFIGS, Key
+from flwr.common.serde import message_from_proto, message_to_proto
 from flwr.proto.fleet_pb2 import (
     ActivateNodeRequest,
     DeactivateNodeRequest,
     PullMessagesRequest,
+    PullMessagesResponse,
     PushMessagesRequest,
 )
-from flwr.proto.message_pb2 import ObjectTree
+from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatRequest
 from flwr.proto.node_pb2 import NodeInfo
 from flwr.server.superlink.linkstate import InMemoryLinkState, LinkStateFactory
 from flwr.server.workflow import constant as workflow
+from flwr.server.workflow.secure_aggregation import secaggplus_workflow
 from flwr.supercore.constant import (
     FLEET_HTTP_PUBLIC_KEY_HEADER,
     FLWR_IN_MEMORY_DB_NAME,
@@ -55,16 +58,21 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from fedphm.protocol.enrolment import Denial, DeniedError
+from fedphm.protocol.masks import expand_seed
 
 SECAGG_RECORD = RECORD_KEY_CONFIGS
 MASKED_VECTORS = Key.MASKED_PARAMETERS
+DISCONNECTED = ErrorCode.NODE_UNAVAILABLE
 FLEET_ROUTES: dict[str, type[Protobuf]] = {
     "activate-node": ActivateNodeRequest,
     "deactivate-node": DeactivateNodeRequest,
+    "send-node-heartbeat": SendNodeHeartbeatRequest,
     "pull-messages": PullMessagesRequest,
     "push-messages": PushMessagesRequest,
 }
 _LIVENESS_CHECK = 0.25  # seconds between looks at whether the awaited nodes are still there
+
+vars(secaggplus_workflow)["pseudo_rand_gen"] = expand_seed
 
 
 def legacy_state(round_number: int) -> RecordDict:
@@ -84,7 +92,7 @@ def claimed_key(request: Request) -> str:
 
 
 class Link(InMemoryGrid):
-    """A Flower Grid for the ServerApp's thread, and the Fleet handlers for the network's."""
+    """A Flower Grid for the ServerApp's thread, and the Fleet calls for the network's."""
 
     state: InMemoryLinkState
 
@@ -109,8 +117,9 @@ class Link(InMemoryGrid):
         self.on_message: Callable[[int], object] = lambda node: None
         self._changed = threading.Condition()
         self._awaited: dict[int, Message] = {}
-        self._undelivered: set[int] = set()
         self._replies: list[Message] = []
+        self.timeout = 0.0
+        """Of the latest exchange."""
 
     # The Grid
 
@@ -122,36 +131,26 @@ class Link(InMemoryGrid):
     ) -> list[Message]:
         """Send at most one message to each node, and wait until each has replied or gone."""
         assert timeout is not None, "every wait has a deadline"
-        deadline, run_id, sent = time.monotonic() + timeout, self.run.run_id, set()
+        deadline, self.timeout = time.monotonic() + timeout, timeout
         with self._changed:
             for message in messages:
-                message.metadata.__dict__["_message_id"] = identity = secrets.token_hex(32)
-                self.state.object_store.preregister(run_id, ObjectTree(object_id=identity))
-                self.state.store_message_ins(message)
-                sent.add(identity)
+                message.metadata.__dict__["_message_id"] = secrets.token_hex(32)
                 self._awaited[node := message.metadata.dst_node_id] = message
-                self._undelivered.add(node)
                 self.on_message(node)
             while self._awaited and (left := deadline - time.monotonic()) > 0:
                 if not self._changed.wait(min(left, _LIVENESS_CHECK)):
                     for node in self._awaited.keys() - set(self.get_node_ids()):
                         self._give_up_on(node, "it went offline")
-            replies, self._replies, self._awaited, self._undelivered = self._replies, [], {}, set()
-            self.state.delete_messages(sent)
-            self.state.delete_sessions_in_run(run_id)
-            self.state.object_store.delete_objects_in_run(run_id)
+            replies, self._replies, self._awaited = self._replies, [], {}
         return replies
 
-    def _give_up_on(self, node: int, reason: str) -> None:
+    def _give_up_on(self, node: int, reason: str, code: int = DISCONNECTED) -> None:
         with self._changed:
             if message := self._awaited.get(node):
-                self._settle(
-                    node, Message(Error(ErrorCode.NODE_UNAVAILABLE, reason), reply_to=message)
-                )
+                self._settle(node, Message(Error(code, reason), reply_to=message))
 
     def _settle(self, node: int, reply: Message) -> None:
         del self._awaited[node]
-        self._undelivered.discard(node)
         self._replies.append(reply)
         if not self._awaited:
             self._changed.notify()
@@ -175,24 +174,39 @@ class Link(InMemoryGrid):
         """Take the node to be online for `seconds` from now, and no longer."""
         self.state.acknowledge_node_heartbeat(node, seconds / HEARTBEAT_PATIENCE)
 
-    def has_message(self, node: int) -> bool:
-        return node in self._undelivered
+    def has_message(self, node: int, received: str) -> bool:
+        """Whether the node is to answer a message other than the one that it last `received`."""
+        message = self._awaited.get(node)
+        return message is not None and message.metadata.message_id != received
 
     # The Fleet routes
 
-    def authenticate(self, route: str, request: Request, body: bytes) -> tuple[int, Any]:
-        """The node that signed the request, and the request's protobuf."""
+    def authenticate(self, request: Request) -> int:
+        """The node that signed the request. It needs no body, whose upload may outlast the
+        five minutes for which a signature holds."""
+        key = claimed_key(request).encode()
+        request.state.protobuf_request = ActivateNodeRequest(public_key=key)
         try:
-            call = request.state.protobuf_request = FLEET_ROUTES[route].FromString(body)
             authenticate_node(request)
-        except DecodeError:
-            raise DeniedError(Denial.MALFORMED) from None
         except HTTPException:
             raise _why_unauthenticated(request) from None
-        node = self.state.get_node_id_by_public_key(claimed_key(request).encode())
-        if node is None:
+        if (node := self.state.get_node_id_by_public_key(key)) is None:
             raise DeniedError(Denial.UNKNOWN_KEY)
-        return node, call
+        return node
+
+    def read_call(self, route: str, node: int, request: Request, body: bytes) -> Any:
+        """The request's protobuf, which must name the node that signed it."""
+        try:
+            call: Any = FLEET_ROUTES[route].FromString(body)
+        except DecodeError:
+            raise DeniedError(Denial.MALFORMED) from None
+        if isinstance(call, ActivateNodeRequest):
+            own = call.public_key == claimed_key(request).encode()
+        else:
+            own = getattr(call, "node", call).node_id == node
+        if not own:
+            raise DeniedError(Denial.UNAUTHENTICATED)
+        return call
 
     def activate(self, node: int, call: ActivateNodeRequest) -> bytes:
         # Stock Flower refuses a restarted node until its last heartbeat has run out.
@@ -208,36 +222,33 @@ class Link(InMemoryGrid):
         self._give_up_on(node, "it left")
         return b""
 
-    def pull(self, node: int, call: PullMessagesRequest) -> bytes:
+    def pull(self, node: int, received: str) -> bytes:
         with self._changed:
-            if node not in self._undelivered:
+            if not self.has_message(node, received):
                 return b""
-            self._undelivered.remove(node)
-            response = fleet_handlers.pull_messages(call, self.state, self.state.object_store)
-        return response.SerializeToString()
+            message = message_to_proto(self._awaited[node])
+        return PullMessagesResponse(messages_list=[message]).SerializeToString()
 
-    def push(self, node: int, call: PushMessagesRequest) -> bytes | None:
-        """None if nobody is waiting for this reply."""
+    def push(self, node: int, call: PushMessagesRequest) -> bool:
+        """False if nobody is waiting for this reply."""
         if len(call.messages_list) != 1:
             raise DeniedError(Denial.MALFORMED)
         metadata = call.messages_list[0].metadata
-        if metadata.src_node_id != node:  # Flower's handler does not check this
+        if metadata.src_node_id != node:
             raise DeniedError(Denial.FORBIDDEN, "a node may reply only as itself")
-        metadata.message_id = secrets.token_hex(32)
-        del call.message_object_trees[:]
-        call.message_object_trees.add(object_id=metadata.message_id)
         with self._changed:
             asked = self._awaited.get(node)
             if asked is None or asked.metadata.message_id != metadata.reply_to_message_id:
-                return None
+                return False
             try:
-                response = fleet_handlers.push_messages(call, self.state)
-                reply = self.state.message_res_store[metadata.message_id]
-            except (FlowerError, KeyError, TypeError, ValueError):
-                self._give_up_on(node, "its reply is malformed")
+                reply = message_from_proto(call.messages_list[0])
+                if reply.has_content() == reply.has_error():
+                    raise ValueError("a reply holds content or an error")
+            except (KeyError, TypeError, ValueError):
+                self._give_up_on(node, "its reply is malformed", ErrorCode.UNKNOWN)
                 raise DeniedError(Denial.MALFORMED) from None
             self._settle(node, reply)
-        return response.SerializeToString()
+        return True
 
 
 def _why_unauthenticated(request: Request) -> DeniedError:

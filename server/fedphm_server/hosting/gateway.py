@@ -1,20 +1,23 @@
-"""All that faces the network: enrolment, and the four Fleet routes that a node needs."""
+"""All that faces the network: enrolment, the Fleet routes that a node needs, and a health check."""
 
 import asyncio
 import logging
 import time
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from functools import partial
 
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from fedphm import __version__
 from fedphm.errors import FedphmError
 from fedphm.protocol.enrolment import (
     ENROL_ROUTE,
-    POLL_SECONDS,
+    PROCESS_HEADER,
+    RECEIVED_HEADER,
     VERSION_HEADER,
     Denial,
     DeniedError,
@@ -24,34 +27,35 @@ from fedphm.protocol.keys import canonical_public_key
 from fedphm_server.hosting.flower import FLEET_ROUTES, Link, claimed_key
 from fedphm_server.hosting.home import Home
 from fedphm_server.hosting.membership import Register
+from fedphm_server.hosting.polls import Polls
 
 log = logging.getLogger(__name__)
 
 MAX_REPLY_BYTES = 32 << 20
 _MAX_CALL_BYTES = 4 << 10
 _CALL_SECONDS = 10  # to send any body but a reply's, which has the whole round
-_GRACE = 10  # seconds for a node to open its next poll
-_RECONNECT = 2  # seconds for a node whose connection closed to come back unnoticed
+_LARGE_BYTES = 256 << 10  # more than a socket takes at once
+_PROTOBUF = "application/protobuf"
 _STATUS = {
     Denial.INCOMPLETE: 408,
     Denial.MALFORMED: 400,
     Denial.FORBIDDEN: 403,
     Denial.VERSION: 409,
+    Denial.DUPLICATE: 409,
     Denial.TOO_LARGE: 413,
 }
 
 
 class Gateway:
-    def __init__(self, home: Home, link: Link, reply_seconds: float) -> None:
-        self._home, self._link, self._reply_seconds = home, link, reply_seconds
+    def __init__(self, home: Home, link: Link) -> None:
+        self._home, self._link, self._polls = home, link, Polls(link)
         self._register: Register | None = None
         self._names: dict[str, str] = {}
-        self._polls: dict[int, asyncio.Event] = {}
-        self._closing = False
         self._last_complaint = 0.0
         routes = [Route(ENROL_ROUTE, self._enrol, methods=["POST"])] + [
             Route(f"/v1/fleet/{name}", self._fleet, methods=["POST"]) for name in FLEET_ROUTES
         ]
+        routes.append(Route("/healthz", PlainTextResponse("ok\n"), methods=["GET"]))
         self.app = Starlette(routes=routes, exception_handlers={FedphmError: self._deny})
         self.app.router.redirect_slashes = False
         self.app.state.linkstate_factory = link.factory
@@ -59,7 +63,7 @@ class Gateway:
     async def keep_current(self) -> None:
         """Follow the membership file, and note who is online for `fedphm nodes`."""
         loop, noted = asyncio.get_running_loop(), None
-        self._link.on_message = lambda node: loop.call_soon_threadsafe(self._wake, node)
+        self._link.on_message = lambda node: loop.call_soon_threadsafe(self._polls.wake, node)
         while True:
             with suppress(FedphmError):  # a full disk is for the run to report
                 self._follow_membership()
@@ -69,13 +73,7 @@ class Gateway:
             await asyncio.sleep(0.5)
 
     def release_polls(self) -> None:
-        self._closing = True
-        for poll in self._polls.values():
-            poll.set()
-
-    def _wake(self, node: int) -> None:
-        if poll := self._polls.get(node):
-            poll.set()
+        self._polls.release_all()
 
     def _follow_membership(self) -> Register:
         register = self._home.membership.current()
@@ -103,30 +101,45 @@ class Gateway:
     async def _fleet(self, request: Request) -> Response:
         route, key = request.url.path.rpartition("/")[2], claimed_key(request)
         _check_version(request)
-        name = self._member(key)
+        name, node = self._member(key), self._link.authenticate(request)
+        process, polls = request.headers.get(PROCESS_HEADER, ""), self._polls
+        if route != "activate-node" and not polls.speaks_for(node, process):
+            raise DeniedError(Denial.UNAUTHENTICATED)  # so it activates, and one of the two stays
         if route == "push-messages":
-            body = await _body(request, MAX_REPLY_BYTES, self._reply_seconds)
+            seconds = max(self._link.timeout, _CALL_SECONDS)
+            body = await _body(request, MAX_REPLY_BYTES, seconds, partial(polls.transferring, node))
         else:
             body = await _body(request, _MAX_CALL_BYTES, _CALL_SECONDS)
-        node, call = self._link.authenticate(route, request, body)
+        call, content = self._link.read_call(route, node, request, body), b""
 
         if route == "activate-node":
-            self._end_poll(node)
+            if not await polls.claim(node, process):
+                raise DeniedError(Denial.DUPLICATE, f"a second process has the key of {name}")
             content = self._link.activate(node, call)
         elif route == "deactivate-node":
-            self._end_poll(node)
+            polls.end(node)
             content = self._link.deactivate(node)
+        elif route == "send-node-heartbeat":
+            polls.transferring(node)
         elif route == "pull-messages":
-            content = self._link.pull(node, call) if await self._hold(node, request) else b""
-            if self._closing and not content:
-                return Response(status_code=503)
-            self._member(key)
-        elif (pushed := self._link.push(node, call)) is None:
+            return await self._pull(node, process, request)
+        elif not self._link.push(node, call):
             self._complain(f"{name} replied to an old round; the reply is left out")
-            content = b""
-        else:
-            content = pushed
-        return Response(content, media_type="application/protobuf")
+        return Response(content, media_type=_PROTOBUF)
+
+    async def _pull(self, node: int, process: str, request: Request) -> Response:
+        received = request.headers.get(RECEIVED_HEADER, "")
+        held = await self._polls.hold(node, process, received, request)
+        content = self._link.pull(node, received) if held else b""
+        if self._polls.closing and not content:
+            return Response(status_code=503)
+        self._member(claimed_key(request))
+        if len(content) < _LARGE_BYTES:
+            return Response(content, media_type=_PROTOBUF)
+        self._polls.transferring(node)
+        headers = {"content-length": str(len(content)), "connection": "close"}
+        stream = _until_taken(content, request, self._link.timeout)
+        return StreamingResponse(stream, headers=headers, media_type=_PROTOBUF)
 
     def _member(self, key: str) -> str:
         if key in self._follow_membership().revoked_keys:
@@ -135,34 +148,15 @@ class Gateway:
             raise DeniedError(Denial.UNKNOWN_KEY)
         return self._names[key]
 
-    def _end_poll(self, node: int) -> None:
-        if poll := self._polls.pop(node, None):
-            poll.set()
-
-    async def _hold(self, node: int, request: Request) -> bool:
-        """Keep a poll open until there is work. False if it broke or a newer one replaced it."""
-        self._end_poll(node)
-        poll = self._polls[node] = asyncio.Event()
-        self._link.count_online(node, POLL_SECONDS + _GRACE)
-        hung_up = asyncio.ensure_future(request.receive())  # only a disconnect can follow the body
-        hung_up.add_done_callback(lambda _: poll.set())
-        if not (self._link.has_message(node) or self._closing):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(poll.wait(), POLL_SECONDS)
-        connected = hung_up.cancel()
-        if self._polls.get(node) is not poll:
-            return False
-        del self._polls[node]
-        self._link.count_online(node, _GRACE if connected else _RECONNECT)
-        return connected
-
     async def _deny(self, request: Request, error: Exception) -> Response:
         if not isinstance(error, DeniedError):  # the server's own trouble, so the node tries again
             self._complain(str(error))
             return Response(status_code=503)
         # A new node tries its key before its token, and one from before a restart its old id.
         if error.denial not in (Denial.UNKNOWN_KEY, Denial.UNAUTHENTICATED):
-            self._complain(f"refused {request.client.host if request.client else '?'}: {error}")
+            message = f"refused {request.client.host if request.client else '?'}: {error}"
+            # Only a member can be a duplicate, and the operator must not miss it.
+            (log.warning if error.denial == Denial.DUPLICATE else self._complain)(message)
         body = {"denial": error.denial, "detail": error.detail}
         return JSONResponse(body, _STATUS.get(error.denial, 401), {"connection": "close"})
 
@@ -178,13 +172,25 @@ def _check_version(request: Request) -> None:
         raise DeniedError(Denial.VERSION, __version__)
 
 
-async def _body(request: Request, limit: int, seconds: float) -> bytes:
+async def _until_taken(content: bytes, request: Request, seconds: float) -> AsyncIterator[bytes]:
+    """Hold the response open until the node hangs up: one that has ended counts as idle, and
+    would be cut off while a slow link still carries it."""
+    yield content
+    with suppress(TimeoutError):
+        await asyncio.wait_for(request.receive(), seconds)
+
+
+async def _body(
+    request: Request, limit: int, seconds: float, on_progress: Callable[[], None] = lambda: None
+) -> bytes:
     if int(request.headers.get("content-length", 0)) > limit:
         raise DeniedError(Denial.TOO_LARGE)
     body = bytearray()
     try:
         async with asyncio.timeout(seconds):
             async for chunk in request.stream():
+                if body and chunk:
+                    on_progress()
                 body += chunk
                 if len(body) > limit:
                     raise DeniedError(Denial.TOO_LARGE)

@@ -2,8 +2,8 @@
 
 import ipaddress
 import json
+import logging
 import re
-import ssl
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -24,8 +24,11 @@ from fedphm.protocol.enrolment import check_name
 from fedphm_server.hosting import certificates
 from fedphm_server.hosting.membership import Membership
 
+log = logging.getLogger(__name__)
+
 SERVER_FILE = "server.toml"
 DEFAULT_PORT = 9092
+_FIRST_RUN = {"model": "trend"}  # the default elsewhere is the paper's, which is less accurate
 
 
 def _check_host(host: str) -> str:
@@ -85,14 +88,15 @@ class Home:
                 raise ConfigError("your own certificate needs both --certificate and --key")
         else:
             values["ca"] = certificates.CA
-        values = {"hosts": hosts, "bind": _default_bind(hosts), **values}
+        values = {"hosts": hosts, "bind": _default_bind(hosts), "run": _FIRST_RUN, **values}
         home = cls(path, validate(ServerFile, values, lambda key: f"--{key.rstrip('s')}"))
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if own:
-            home.check_certificate()
-        else:
+            home._prove_certificate()
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not own:
             certificates.create_authority(path)
             certificates.issue_certificate(path, hosts)
+        home.membership.create()
         home._write_settings()
         return home
 
@@ -113,17 +117,36 @@ class Home:
     def key(self) -> Path:
         return self.path / self.settings.key
 
-    def check_certificate(self) -> None:
-        try:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(self.certificate, self.key, password=b"")
-        except OSError as error:
-            raise ConfigError(
-                f"{self.certificate} and {self.key} are not a readable PEM certificate "
-                f"and its unencrypted key: {error.strerror}"
-            ) from error
+    @property
+    def last_summary(self) -> Path:
+        return self.path / "last-summary.json"
+
+    def check_ready(self) -> None:
+        """Raise now what would otherwise be told to the first node."""
+        self.membership.check_exists()
+        self.membership.current()
+        certificates.presenting(self.certificate, self.key)
         if certificates.time_left(self.certificate) < timedelta(0):
             raise ConfigError(f"{self.certificate} has expired; run `fedphm renew {self.path}`")
+
+    def warn_of_expiry(self) -> None:
+        if (left := certificates.time_left(self.certificate)) < timedelta(days=60):
+            log.warning("%s expires in %d days; see `fedphm renew`", self.certificate, left.days)
+
+    def _prove_certificate(self) -> None:
+        """Shake hands as a node will, under each of the server's names."""
+        server, authority = certificates.presenting(self.certificate, self.key), self._authority()
+        for host in self.settings.hosts:
+            if fault := certificates.handshake_fault(server, authority, host):
+                trusted = self.settings.ca or "the system's authorities"
+                raise ConfigError(
+                    f"nodes that call {host} and trust {trusted} would refuse {self.certificate}: "
+                    f"{fault}. It must list each --host, and hold the whole chain up to --ca"
+                )
+
+    def _authority(self) -> str | None:
+        ca = self.settings.ca
+        return certificates.certificates_in(self.path / ca) if ca else None
 
     @cached_property
     def membership(self) -> Membership:
@@ -149,7 +172,7 @@ class Home:
         if out.exists() or not out.parent.is_dir():
             raise ConfigError(f"{out} exists already, or its folder does not; choose another --out")
         server = {"address": f"{f'[{host}]' if ':' in host else host}:{self.settings.port}"}
-        ca = {"ca": (self.path / self.settings.ca).read_text()} if self.settings.ca else {}
+        ca = {"ca": authority} if (authority := self._authority()) else {}
         server |= {"token": self.membership.invite(name, valid_for), **ca}
         text = tomli_w.dumps(
             {"format": FORMATS["node config"], "name": name, "server": server},
@@ -173,10 +196,7 @@ class Home:
         except FedphmError:
             note = self.path / "online.json"
             online = json.loads(note.read_text()) if note.exists() else []
-        return {
-            name: "online" if member.state == "enrolled" and name in online else member.state
-            for name, member in sorted(self.membership.current().members.items())
-        }
+        return self.membership.states(online)
 
     def _write_settings(self) -> None:
         settings = self.settings.model_dump(mode="json", exclude_none=True)

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -55,6 +55,30 @@ class Membership:
                 self._cached = version, self._read()
         return self._cached[1]
 
+    def states(self, online: Container[str] = ()) -> dict[str, str]:
+        """Each member's state: invited, expired, enrolled, online or revoked."""
+        return {
+            name: "online" if member.state == "enrolled" and name in online else member.state
+            for name, member in sorted(self.current().members.items())
+        }
+
+    def revoked(self) -> set[str]:
+        """As of the last whole file: damage is for the gateway to report, and stops no run."""
+        with suppress(DataError):
+            self.current()
+        return {name for name, member in self._cached[1].members.items() if member.revoked}
+
+    def create(self) -> None:
+        with self._editing():
+            pass
+
+    def check_exists(self) -> None:
+        """Without the file, every node would be told that its key and token are unknown."""
+        if not self._path.exists():
+            raise DataError(
+                f"{self._path} is missing; restore it from a copy, or invite every node anew"
+            )
+
     def invite(self, name: str, valid_for: timedelta) -> str:
         """A new token, which replaces any that `name` has not used."""
         token = secrets.token_urlsafe(32)
@@ -77,6 +101,7 @@ class Membership:
 
     def enrol(self, token: str, public_key: str) -> str:
         """Bind the token's name to the key. A repeat is harmless, as after a lost answer."""
+        self.check_exists()
         _admissible(self.current(), token, public_key)  # a bad token never takes the lock
         with self._editing() as register:
             name = _admissible(register, token, public_key)

@@ -21,7 +21,6 @@ OTHER_ROUTES = [
     "/",
     "/docs",
     "/metrics",
-    "/healthz",
     "/v1/control/start-run",
     "/v1/runtime/push-messages",
     "/v1/fleet/register-node",
@@ -48,10 +47,11 @@ def test_whatever_is_not_a_members_own_call_is_refused_and_the_run_goes_on(site)
         ssl.create_default_context(cadata=site.config("alpha")["server"]["ca"]),
     )
     key = create_key(site.folder / "mallory.key")
-    mallory = FleetClient(url, trust, key, timeout=30)
+    mallory = FleetClient(url, trust, key)
     with httpx.Client(base_url=url, verify=trust, headers={VERSION_HEADER: __version__}) as web:
         for route in OTHER_ROUTES:
             assert web.post(route).status_code == web.get(route).status_code == 404
+        assert web.get("/healthz").text == "ok\n"
         assert web.post("/v1/fleet/pull-messages").json()["denial"] == "unauthenticated"
         assert refusal(mallory.activate) == "unknown-key"
 
@@ -72,7 +72,7 @@ def test_whatever_is_not_a_members_own_call_is_refused_and_the_run_goes_on(site)
     assert server.err.count("unknown-token") < 50
 
     mallory.activate()
-    flower, own, other = mallory._client, Node(node_id=mallory.node_id), Node(node_id=12345)
+    flower, own, other = mallory, Node(node_id=mallory.node_id), Node(node_id=12345)
     assert (
         refusal(lambda: flower.PullMessages(PullMessagesRequest(node=other))) == "unauthenticated"
     )
@@ -87,7 +87,7 @@ def test_whatever_is_not_a_members_own_call_is_refused_and_the_run_goes_on(site)
     assert (
         isinstance(caught.value, httpx.TransportError) or caught.value.response.status_code == 413
     )
-    mallory.deactivate(timeout=30)
+    mallory.deactivate()
 
     gate.touch()
     server.succeeds()

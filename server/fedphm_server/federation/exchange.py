@@ -11,6 +11,7 @@ from fedphm.protocol.messages import Reply, Request
 from fedphm.protocol.queries import Vet
 from fedphm.protocol.sums import add_up, find_fault
 from fedphm.types import Arrays
+from fedphm_server.hosting.flower import DISCONNECTED
 
 _MESSAGE_TYPES = {"train": MessageType.TRAIN, "validate": MessageType.EVALUATE}
 _LONGEST_REASON = 300
@@ -25,6 +26,8 @@ class Absence:
     reason: str
     code: RefusalCode | None = None
     """Set if the node itself declined, or its sums were vetted out."""
+    disconnected: bool = False
+    """Its connection ended, so it may answer when it is back."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,11 @@ def send(grid: Grid, messages: Iterable[Message], timeout: float) -> dict[int, M
 
 def _absence(reply: Message) -> Absence:
     code = next((code for code in RefusalCode if code == reply.error.code), None)
-    return Absence((reply.error.reason or "it failed")[:_LONGEST_REASON], code)
+    return Absence(
+        (reply.error.reason or "it failed")[:_LONGEST_REASON],
+        code,
+        reply.error.code == DISCONNECTED,
+    )
 
 
 def _read(content: RecordDict, request: Request) -> Reply | Absence:

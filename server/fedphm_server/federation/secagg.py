@@ -15,12 +15,13 @@ from flwr.server.strategy import FedAvg
 from flwr.server.workflow import SecAggPlusWorkflow
 from flwr.serverapp import Grid
 
-from fedphm.config import FEWEST_SECURE_NODES, RunConfig
+from fedphm.config import FEWEST_SECURE_NODES
 from fedphm.errors import FederationError
 from fedphm.protocol import fixed_point
 from fedphm.protocol.messages import RECORD, Request
-from fedphm.types import Array
-from fedphm_server.exchange import Absence, Check, Collected, send
+from fedphm.protocol.sums import find_fault, schema_of_total
+from fedphm.types import Array, Arrays
+from fedphm_server.federation.exchange import Absence, Check, Collected, send
 from fedphm_server.hosting.flower import MASKED_VECTORS, SECAGG_RECORD, legacy_state
 
 # A node shares its secrets with this many neighbours, itself included. Flower's secret sharing
@@ -28,29 +29,40 @@ from fedphm_server.hosting.flower import MASKED_VECTORS, SECAGG_RECORD, legacy_s
 _MOST_SHARES = 9
 
 
-def secure_exchange(
-    grid: Grid, nodes: Mapping[int, str], request: Request, config: RunConfig, check: Check | None
-) -> Collected:
-    remaining, left_out = dict(nodes), dict[str, Absence]()
-    # SecAgg+ survives a node that drops out after sharing its keys. Before that, nothing has been
-    # masked or revealed, and the protocol starts again without it.
-    while len(remaining) >= config.replies_needed:
-        attempt = _Attempt(grid, list(remaining), request, config)
-        total = attempt.run()
-        left_out |= {remaining.pop(node): why for node, why in attempt.dropped.items()}
-        if total is not None:
-            names = sorted(nodes[node] for node in attempt.contributors)
-            totals = fixed_point.decode(total, request.expects)
-            if check and (fault := check(totals)):
-                raise FederationError(
-                    f"the nodes' total has {fault}, and is refused. Masks hide which of "
-                    f"{', '.join(names)} sent it; a run with --no-secure-aggregation names it"
-                )
-            return Collected(names, totals, {n: left_out[n] for n in left_out if n not in names})
-        if not attempt.dropped:
-            left_out |= {name: Absence("the masks did not cancel") for name in remaining.values()}
-            return Collected([], {}, left_out)
-    return Collected(sorted(remaining.values()), {}, left_out)
+class SecureExchange:
+    def __init__(self, grid: Grid, timeout: float) -> None:
+        self._grid, self._timeout = grid, timeout
+
+    def exchange(
+        self, nodes: Mapping[int, str], needed: int, request: Request, check: Check | None
+    ) -> Collected:
+        """No total over fewer than `needed` nodes is unmasked."""
+        remaining, left_out = dict(nodes), dict[str, Absence]()
+        # SecAgg+ survives a node that drops out after sharing its keys. Before that, nothing has
+        # been masked or revealed, and the protocol starts again without it.
+        while len(remaining) >= needed:
+            attempt = _Attempt(self._grid, list(remaining), request, needed, self._timeout)
+            total = attempt.run()
+            left_out |= {remaining.pop(node): why for node, why in attempt.dropped.items()}
+            if total is not None:
+                names = sorted(nodes[node] for node in attempt.contributors)
+                totals = _checked(fixed_point.decode(total, request.expects), names, request, check)
+                return Collected(names, totals, {n: left_out[n] for n in left_out.keys() - names})
+            if not attempt.dropped:
+                left_out |= dict.fromkeys(remaining.values(), Absence("the masks did not cancel"))
+                return Collected([], {}, left_out)
+        return Collected(sorted(remaining.values()), {}, left_out)
+
+
+def _checked(totals: Arrays, names: list[str], request: Request, check: Check | None) -> Arrays:
+    """Asking again without each node in turn would find the culprit, and give away all the rest."""
+    fault = find_fault(totals, schema_of_total(request.expects, len(names)))
+    if fault := fault or (check and check(totals)):
+        raise FederationError(
+            f"the nodes' total is absurd, and is refused: {fault}. Masks hide which of "
+            f"{', '.join(names)} is at fault; a new run with --no-secure-aggregation would name it"
+        )
+    return totals
 
 
 class _StartAgainError(Exception):
@@ -60,9 +72,12 @@ class _StartAgainError(Exception):
 class _Attempt(FedAvg):
     """One run of the workflow. It stands in for both the strategy and the grid that Flower uses."""
 
-    def __init__(self, grid: Grid, nodes: list[int], request: Request, config: RunConfig) -> None:
+    def __init__(
+        self, grid: Grid, nodes: list[int], request: Request, needed: int, timeout: float
+    ) -> None:
         super().__init__()
-        self._grid, self._nodes, self._request, self._config = grid, nodes, request, config
+        self._grid, self._nodes, self._request = grid, nodes, request
+        self._needed, self._timeout = needed, timeout
         self._exchanges = 0
         self._total: Array | None = None
         self.contributors: list[int] = []
@@ -90,7 +105,7 @@ class _Attempt(FedAvg):
         self._exchanges += 1
         masking = self._exchanges == 3
         answers = []
-        for node, answer in send(self._grid, messages, self._config.round_timeout).items():
+        for node, answer in send(self._grid, messages, self._timeout).items():
             if isinstance(answer, Absence):
                 self.dropped[node] = answer
             elif not self._well_formed(answer.content, masking):
@@ -99,7 +114,7 @@ class _Attempt(FedAvg):
                 answers.append(answer)
         if self.dropped and self._exchanges < 3:
             raise _StartAgainError
-        if masking and len(answers) < self._config.replies_needed:
+        if masking and len(answers) < self._needed:
             raise _StartAgainError  # never unmask a total that will not be used
         return answers
 

@@ -1,0 +1,1 @@
+"""The exchanges between a run and its nodes."""
