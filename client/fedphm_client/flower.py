@@ -5,7 +5,6 @@ Flower's own connection swallows errors and polls in a loop, so this uses the cl
 
 import secrets
 import ssl
-from collections.abc import Mapping
 from importlib import import_module
 
 import httpx
@@ -14,7 +13,12 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from flwr.app import Message, RecordDict
 from flwr.common import FitRes
 from flwr.common.constant import HEARTBEAT_MIN_INTERVAL
-from flwr.common.secure_aggregation.secaggplus_constants import RECORD_KEY_CONFIGS, Key, Stage
+from flwr.common.secure_aggregation.secaggplus_constants import (
+    RECORD_KEY_CONFIGS,
+    RECORD_KEY_STATE,
+    Key,
+    Stage,
+)
 from flwr.common.serde import message_from_proto, message_to_proto
 from flwr.compat.common import recorddict_compat
 from flwr.proto.fleet_pb2 import (
@@ -38,21 +42,17 @@ from fedphm.protocol.enrolment import (
     VERSION_HEADER,
 )
 from fedphm.protocol.keys import public_pem
-from fedphm.protocol.masks import expand_seed
+from fedphm.protocol.masks import replace_helpers
 
 SECAGG_RECORD = RECORD_KEY_CONFIGS
+SECAGG_STATE = RECORD_KEY_STATE
 SecAggKey = Key
 SecAggStage = Stage
 _TIMEOUT = 2 * POLL_SECONDS
 _SLOWEST_LINK = 4_000  # bytes a second
 
 # By its path, since a function of the same name hides the module.
-_secagg = import_module("flwr.client.mod.secure_aggregation.secaggplus_mod")
-vars(_secagg)["pseudo_rand_gen"] = expand_seed
-
-
-def fit_config(content: RecordDict) -> Mapping[str, object]:
-    return recorddict_compat.recorddict_to_fitins(content, keep_input=True).config
+replace_helpers(import_module("flwr.client.mod.secure_aggregation.secaggplus_mod"))
 
 
 def fit_content(result: FitRes) -> RecordDict:

@@ -1,6 +1,8 @@
 """The node's side of secure aggregation: Flower's SecAgg+ mod, behind the checks that it lacks."""
 
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from copy import copy
 from typing import cast
 
 from flwr.app import ConfigRecord, Context, Message, RecordDict
@@ -10,31 +12,55 @@ from flwr.common import Code, FitRes, Status, bytes_to_ndarray, ndarrays_to_para
 from fedphm.config import FEWEST_SECURE_NODES
 from fedphm.errors import RefusalCode, RefusalError
 from fedphm.protocol import fixed_point
-from fedphm.protocol.messages import RECORD, Reply, Request
+from fedphm.protocol.messages import NEXT_KEYS, Reply, Request
 from fedphm.types import Arrays
-from fedphm_client.flower import SECAGG_RECORD, SecAggKey, SecAggStage, fit_config, fit_content
+from fedphm_client.flower import SECAGG_RECORD, SECAGG_STATE, SecAggKey, SecAggStage, fit_content
 
 
 def secure_stage(content: RecordDict) -> str | None:
     """The step of the protocol that a message asks for, if it is part of one."""
-    record = content.config_records.get(SECAGG_RECORD)
+    records = content.config_records
+    record = records.get(SECAGG_RECORD, records.get(NEXT_KEYS))
     return None if record is None else str(record.get(SecAggKey.STAGE))
 
 
 def take_part(message: Message, context: Context, answer: Callable[[Request], Reply]) -> Message:
-    _check_terms(message.content.config_records[SECAGG_RECORD])
+    """A message may hold a stage of this sum, a stage of making the next one's keys, or both."""
+    asked, state, content = message.content.config_records, context.state, RecordDict()
 
     def answer_in_digits(inner: Message, _: Context) -> Message:
-        request = Request.from_bytes(fit_config(inner.content).get(RECORD))
+        request = Request.from_content(message.content)
         vector = fixed_point.encode(answer(request).arrays, request.expects)
         result = FitRes(Status(Code.OK, ""), ndarrays_to_parameters([vector]), 1, {})
         return Message(fit_content(result), reply_to=inner)
 
-    return secaggplus_mod(message, context, answer_in_digits)
+    def run_stage(name: str, stages: tuple[str, str]) -> RecordDict:
+        """Flower's mod, on the record of that name and the state that goes with it."""
+        if asked[name][SecAggKey.STAGE] not in stages:
+            raise _unsafe("takes its steps out of order")
+        _check_terms(asked[name])
+        stage = copy(message)
+        stage.content = RecordDict({SECAGG_RECORD: asked[name]})
+        own = RecordDict({SECAGG_STATE: state.pop(name, ConfigRecord())})
+        reply = secaggplus_mod(stage, Context(0, 0, {}, own, {}), answer_in_digits)
+        state[name] = own[SECAGG_STATE]
+        return reply.content
+
+    if SECAGG_RECORD in asked:
+        if asked[SECAGG_RECORD][SecAggKey.STAGE] == SecAggStage.COLLECT_MASKED_VECTORS:
+            state[SECAGG_RECORD] = state.pop(NEXT_KEYS)  # moved, so that keys mask one sum only
+        content = run_stage(SECAGG_RECORD, (SecAggStage.COLLECT_MASKED_VECTORS, SecAggStage.UNMASK))
+    if NEXT_KEYS in asked:
+        # Trouble with the next keys must not cost this sum. The server then asks for them alone.
+        with suppress(Exception) if content else nullcontext():
+            keys = run_stage(NEXT_KEYS, (SecAggStage.SETUP, SecAggStage.SHARE_KEYS))
+            content[NEXT_KEYS] = keys[SECAGG_RECORD]
+    return Message(content, reply_to=message)
 
 
 def masked_arrays(content: RecordDict) -> Arrays:
-    vectors = content.config_records[SECAGG_RECORD].get(SecAggKey.MASKED_PARAMETERS)
+    record = content.config_records.get(SECAGG_RECORD, ConfigRecord())
+    vectors = record.get(SecAggKey.MASKED_PARAMETERS)
     return {"masked": bytes_to_ndarray(cast(list[bytes], vectors)[-1])} if vectors else {}
 
 

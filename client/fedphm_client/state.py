@@ -42,19 +42,21 @@ def read_state(folder: Path) -> NodeState:
 
 
 class StateFile:
-    """Any thread may write it."""
+    """Any thread may write it. Without a folder nothing is written."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._state, self._lock = folder, read_state(folder), threading.Lock()
+    def __init__(self, folder: Path | None) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        self._state = read_state(folder) if folder else NodeState()
 
     def note(self, **changes: object) -> None:
         with self._lock, suppress(FedphmError):  # a view is not worth a run
-            if any(getattr(self._state, name) != value for name, value in changes.items()):
+            if self._folder and any(getattr(self._state, key) != changes[key] for key in changes):
                 changes["updated"] = datetime.now(UTC)
                 self._state = self._state.model_copy(update=changes)
                 content = self._state.model_dump_json()
                 write_atomically(self._folder / STATE_FILE, content, durable=False)
 
     def touch(self) -> None:
-        with suppress(OSError):
-            (self._folder / CONTACT_FILE).touch()
+        if self._folder:
+            with suppress(OSError):
+                (self._folder / CONTACT_FILE).touch()

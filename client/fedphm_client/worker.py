@@ -42,11 +42,11 @@ _STAGES: dict[Kind, Stage] = {
 class Worker:
     """A reply depends only on the data, the run's statistics and the request."""
 
-    def __init__(self, read_config: Callable[[], NodeConfig], *, snapshots: bool = True) -> None:
-        """Without `snapshots`, a restart reads the data again: for a node that lasts one run."""
-        self._read_config, self._snapshots = read_config, snapshots
+    def __init__(self, read_config: Callable[[], NodeConfig], *, transient: bool = False) -> None:
+        """A `transient` node's folder ends with its process, so it keeps no snapshot or state."""
+        self._read_config, self._snapshots = read_config, not transient
         self.node = read_config()
-        self.state = StateFile(self.node.folder)
+        self.state = StateFile(None if transient else self.node.folder)
         self._held: Holdings | None = None
         self._preloaded: NodeData[Any] | None = None
         self._trained: tuple[object, Array] | None = None

@@ -131,6 +131,11 @@ def crash_with(text):
     _around_answers(wrapper)
 
 
+def _die():
+    time.sleep(0.05)  # for the next poll to open, so that the server notices in 2 s and not in 10
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def die_at_secure_stage(stage, round_number):
     from fedphm_client import client_app
 
@@ -139,7 +144,7 @@ def die_at_secure_stage(stage, round_number):
     def take_part(message, *rest):
         here = client_app.secure_stage(message.content), message.metadata.group_id
         if here == (stage, str(round_number)):
-            os.kill(os.getpid(), signal.SIGKILL)
+            _die()
         return honest(message, *rest)
 
     client_app.take_part = take_part

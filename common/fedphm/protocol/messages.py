@@ -17,6 +17,8 @@ from fedphm.protocol.sums import Schema
 from fedphm.types import Arrays
 
 RECORD = "fedphm"
+NEXT_KEYS = "next_keys"
+"""The record in which secure aggregation makes the keys of the sum to come."""
 
 Kind = Literal[
     "join",

@@ -77,6 +77,6 @@ def compose_client(invitations: Path, log_format: Logs = LogFormat.TEXT) -> None
                 held.enter_context(exclusive(file.with_suffix(".taken"), ""))
             except FedphmError:
                 continue
-            worker = Worker(partial(read_node_config, file), snapshots=False)
+            worker = Worker(partial(read_node_config, file), transient=True)
             return serve(worker, once=True, wait=_SERVER_GONE)
     raise FederationError(f"there are more clients than shares of the data; {_USE_NODES}")

@@ -64,7 +64,7 @@ def _node(file: Path, config: RunConfig, sock: socket.socket, report: Connection
     for package in ("fedphm", "fedphm_client"):
         logging.getLogger(package).setLevel(logging.WARNING)
 
-    worker = Worker(partial(read_node_config, file), snapshots=False)
+    worker = Worker(partial(read_node_config, file), transient=True)
     try:
         worker.preload(config)
     except (FedphmError, OSError) as error:

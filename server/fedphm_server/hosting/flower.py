@@ -58,10 +58,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from fedphm.protocol.enrolment import Denial, DeniedError
-from fedphm.protocol.masks import expand_seed
+from fedphm.protocol.masks import replace_helpers
 
 SECAGG_RECORD = RECORD_KEY_CONFIGS
 MASKED_VECTORS = Key.MASKED_PARAMETERS
+SecAggState = secaggplus_workflow.WorkflowState
 DISCONNECTED = ErrorCode.NODE_UNAVAILABLE
 FLEET_ROUTES: dict[str, type[Protobuf]] = {
     "activate-node": ActivateNodeRequest,
@@ -72,12 +73,12 @@ FLEET_ROUTES: dict[str, type[Protobuf]] = {
 }
 _LIVENESS_CHECK = 0.25  # seconds between looks at whether the awaited nodes are still there
 
-vars(secaggplus_workflow)["pseudo_rand_gen"] = expand_seed
+replace_helpers(secaggplus_workflow)
 
 
-def legacy_state(round_number: int) -> RecordDict:
+def legacy_state() -> RecordDict:
     """The least context in which Flower's legacy workflows run."""
-    current = ConfigRecord({workflow.Key.CURRENT_ROUND: round_number})
+    current = ConfigRecord({workflow.Key.CURRENT_ROUND: 0})
     return RecordDict(
         {workflow.MAIN_CONFIGS_RECORD: current, workflow.MAIN_PARAMS_RECORD: ArrayRecord()}
     )

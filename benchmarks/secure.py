@@ -1,0 +1,28 @@
+"""What secure aggregation costs: whole `trend` runs with and without it, taken in turns."""
+
+import os
+from statistics import median
+
+from benchmarks.runs import data, federate, heading, main, row, scratch
+
+REPEATS = int(os.environ.get("REPEATS", 3))
+MODES = ("--no-secure-aggregation", "--secure-aggregation")
+
+
+def table():
+    heading("Data", "Nodes", "Plain (s)", "Secure (s)", "Ratio", "Plain RMSE", "Secure RMSE")
+    for subset, nodes in (("FD004", 4), ("FD001", 4), ("FD004", 8)):
+        options = ("--data", data("cmapss"), "--subset", subset, "--nodes", nodes)
+        turns = [[run(*options, mode) for mode in MODES] for _ in range(REPEATS)]
+        plain, secure = (median(turn[side]["wall"] for turn in turns) for side in (0, 1))
+        errors = (each["test"]["last_cycle"]["rmse"] for each in turns[0])
+        row(subset, nodes, plain, secure, secure / plain, *errors)
+
+
+def run(*options):
+    with scratch() as folder:
+        return federate(folder / "run", "--model", "trend", *options)
+
+
+if __name__ == "__main__":
+    main(table)
