@@ -14,7 +14,11 @@ LogFormat = Literal["text", "json"]
 class _Text(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
         level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        return f"{self.formatTime(record, '%H:%M:%S')} {level}{printable(record.message)}"
+        message = printable(record.message)
+        # A terminal opens a file's address at a click, but not its path.
+        if (file := getattr(record, "link", None)) and sys.stderr.isatty():
+            message = message.replace(printable(str(file)), file.resolve().as_uri())
+        return f"{self.formatTime(record, '%H:%M:%S')} {level}{message}"
 
 
 class _Json(logging.Formatter):

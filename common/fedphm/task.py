@@ -3,7 +3,7 @@
 Model           learning: the round loop and the nodes (in `learning/model.py`)
 Task            reading data to train and test on
 TrainedModel    prediction
-Captions        what logs and pages call the metrics
+Captions        what logs and pages call the metrics (in `views/captions.py`)
 Demo            data for a first run
 """
 
@@ -23,13 +23,10 @@ from fedphm.learning.model import Fingerprinted, Model, NodeData
 from fedphm.learning.network import Network
 from fedphm.source import Source
 from fedphm.types import Array, Arrays, Metrics
+from fedphm.views.captions import Captions
 from fedphm.views.charts import Chart, Plot
 
 Data = pd.DataFrame | Source | str | os.PathLike[str]
-
-Curves = dict[str, dict[str, float]]
-"""Values by chart and then by line. A line's name gives its protocol, so that lines of the same
-name can be compared between runs."""
 
 
 class TestSet(Fingerprinted, Protocol):
@@ -40,14 +37,6 @@ class TestSet(Fingerprinted, Protocol):
 
     def plots(self, trained: Any) -> list[Plot]:
         """What a run's report shows of the final model."""
-
-
-class Captions(Protocol):
-    def headline(self, validation: Metrics | None, test: Metrics | None) -> dict[str, float]:
-        """The few labelled metrics of a round's log line."""
-
-    def curves(self, validation: Metrics | None, test: Metrics | None) -> Curves:
-        """One round's points on the charts of a run's progress."""
 
 
 class Demo(Protocol):

@@ -21,14 +21,14 @@ def host(job: Job, home: Home, sock: socket.socket, dashboard: Site | None) -> N
     """`dashboard` is where to serve the live page, if anywhere."""
     service = Service(job)
     with _hosting(service, home, sock, dashboard) as link:
-        _run(service, home, link, dashboard, job)
+        _run(service, home, link, job)
 
 
 def host_schedule(
     service: Service, plan: Plan, home: Home, sock: socket.socket, dashboard: Site | None
 ) -> None:
     with _hosting(service, home, sock, dashboard) as link:
-        Schedule(service, plan, link, partial(_run, service, home, link, dashboard)).keep()
+        Schedule(service, plan, link, partial(_run, service, home, link)).keep()
 
 
 @contextmanager
@@ -48,17 +48,17 @@ def _hosting(
             ssl_certfile=home.certificate,
             ssl_keyfile=home.key,
         ),
+        showing_dashboard(service, dashboard, partial(_roster, home, link), home.settings),
     ):
         yield link
 
 
-def _run(service: Service, home: Home, link: Link, dashboard: Site | None, job: Job) -> None:
+def _run(service: Service, home: Home, link: Link, job: Job) -> None:
     home.warn_of_expiry()
     while True:
         service.job = job
         try:
-            with showing_dashboard(job, dashboard, partial(_roster, home, link), home.settings):
-                return make_app(lambda _: job)(link, link.context)  # noqa: B023
+            return make_app(lambda _: job)(link, link.context)  # noqa: B023
         except SupersededError as superseded:
             job = superseded.job
 

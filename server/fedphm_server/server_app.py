@@ -42,7 +42,7 @@ def make_app(job_for: Callable[[Context], Job]) -> ServerApp:
 
 def _coordinate(job: Job, grid: Grid) -> None:
     try:
-        with showing_rounds(job.state):
+        with showing_rounds(job):
             Coordinator(job, grid).run()
     except FederationError as error:
         if job.scheduled:

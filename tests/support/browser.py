@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -40,9 +41,33 @@ class Browser(Chrome):
         metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
         self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
 
+    def set_media(self, media="screen", scheme="light"):
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        self.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": media, "features": features})
+
+    def cut_off(self, selector):
+        """The text of those elements that are hidden, or that stick out of the window."""
+        script = """return [...document.querySelectorAll(arguments[0])].filter(e => e.textContent
+            && (!e.checkVisibility() || e.getBoundingClientRect().right > innerWidth)
+        ).map(e => e.textContent)"""
+        return self.execute_script(script, selector)
+
+    def read_chart(self, selector, *keys):
+        """Press keys on a chart, and return the lines of its readout."""
+        self.find_element("css selector", f"{selector} .drawing").send_keys(*keys)
+        return self.readout(selector)
+
+    def readout(self, selector):
+        return list(filter(None, self.texts(f"{selector} .readout")[0].splitlines()))
+
     def overflows(self):
         page = "document.documentElement"
         return self.execute_script(f"return {page}.scrollWidth > {page}.clientWidth")
+
+
+def address(command):
+    """Of a running command's dashboard."""
+    return re.search(r"dashboard: (http\S+)", command.says("dashboard: http").err)[1]
 
 
 @contextmanager

@@ -133,8 +133,8 @@ def _with_readout(chart: Chart, x: Axis, y: Axis, plot: Any, svg: Any) -> Any:
                 text += " ({} to {})".format(*(y.text(edge[index]) for edge in series.band))
             if series.notes and series.notes[index]:
                 text += f" · {printable(series.notes[index])}"
-            left = round(plot.margin_box.left + plot.view.x(place), 1)
-            top = round(plot.margin_box.top + plot.view.y(y.place(value)), 1)
+            left = round(int(plot.margin_box.left) + plot.view.x(place), 1)
+            top = round(int(plot.margin_box.top) + plot.view.y(y.place(value)), 1)
             heading = printable(f"{chart.x_label} {x.text(at)}".strip())
             stop = stops.setdefault((place, value * scatter), [left, heading])
             stop.append([number, top, text])

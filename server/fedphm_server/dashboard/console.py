@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from fedphm.logs import shows_progress
 from fedphm.views.text import duration_text, number_text
 from fedphm_server.dashboard.status import Status
+from fedphm_server.job import Job
 from fedphm_server.run_state import RoundRecord, RunState
 
 if TYPE_CHECKING:
@@ -18,13 +19,11 @@ log = logging.getLogger(__name__)
 
 
 def round_line(state: RunState, record: RoundRecord) -> str:
-    rounds, task = state.task.config.rounds, state.task
-    headline = task.captions.headline(record.validation, record.test)
-    replied = len(record.participants)
+    rounds, replied = state.task.config.rounds, len(record.participants)
     parts = [
         f"round {record.round:>{len(str(rounds))}}/{rounds}",
         f"nodes {replied}/{replied + len(record.left_out)}",
-        *(f"{label} {number_text(value)}" for label, value in headline.items()),
+        *_figures(state, record),
         f"{record.seconds:.2f} s",
     ]
     if record.left_out:
@@ -32,6 +31,18 @@ def round_line(state: RunState, record: RoundRecord) -> str:
     if record.simulated:
         parts.append("SIMULATED")
     return "  ".join(parts)
+
+
+def delivered_line(status: Status) -> str:
+    """Calibration follows the last round, so that round's line is not the last word."""
+    if not (status.summary and status.latest and (parts := _figures(status.state, status.latest))):
+        return ""
+    return "  ".join(["the model:", *parts, *["SIMULATED"] * status.simulated])
+
+
+def _figures(state: RunState, record: RoundRecord) -> list[str]:
+    headline = state.task.captions.headline(record.validation, record.test)
+    return [f"{label} {number_text(value)}" for label, value in headline.items()]
 
 
 def _progress(status: Status) -> "RenderableType":
@@ -51,7 +62,9 @@ def _progress(status: Status) -> "RenderableType":
 
 
 @contextmanager
-def showing_rounds(state: RunState) -> Iterator[None]:
+def showing_rounds(job: Job) -> Iterator[None]:
+    state = job.state
+
     def log_round(record: RoundRecord) -> None:
         log.info("%s", round_line(state, record), extra={"fields": record.model_dump()})
 
@@ -64,6 +77,6 @@ def showing_rounds(state: RunState) -> Iterator[None]:
     from rich.live import Live
 
     # Not rich's Progress: it forgets the pace after 30 s, which a single round may outlast.
-    console, show = Console(stderr=True, soft_wrap=True), partial(_progress, Status(state))
+    console, show = Console(stderr=True, soft_wrap=True), partial(_progress, Status(job))
     with Live(console=console, get_renderable=show, transient=True):
         yield

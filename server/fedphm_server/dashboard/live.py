@@ -1,4 +1,4 @@
-"""Serving the dashboard beside a run, so that no failure of it reaches the run."""
+"""Serving the dashboard beside the runs, so that no failure of it reaches them."""
 
 import logging
 import socket
@@ -9,10 +9,10 @@ from dataclasses import replace
 from fedphm.errors import ConfigError
 from fedphm.io.listener import listen, serving
 from fedphm.views.site import Site
-from fedphm_server.dashboard.status import Roster, Status
+from fedphm_server.dashboard.nodes import Roster
 from fedphm_server.dashboard.web import Dashboard
 from fedphm_server.hosting.home import ServerFile
-from fedphm_server.job import Job
+from fedphm_server.service import Service
 
 log = logging.getLogger(__name__)
 
@@ -21,17 +21,14 @@ USUAL_PORT = 9093
 
 @contextmanager
 def showing_dashboard(
-    job: Job, site: Site | None, roster: Roster, server: ServerFile
+    service: Service, site: Site | None, roster: Roster, server: ServerFile
 ) -> Iterator[None]:
     with ExitStack() as stack:
         if site:
             try:
                 sock = stack.enter_context(_bind(site, server.port))
-                dashboard = Dashboard(
-                    replace(site, names=(*site.names, *server.hosts)),
-                    job.folder.path.resolve().name,
-                    Status(job.state, roster),
-                )
+                named = replace(site, names=(*site.names, *server.hosts))
+                dashboard = Dashboard(named, service, roster)
                 stack.enter_context(serving(dashboard.app, sock, before_stop=dashboard.close))
                 url = site.url(sock.getsockname()[1])
                 log.info("dashboard: %s", url, extra={"fields": {"dashboard": url}})

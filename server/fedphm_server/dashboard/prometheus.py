@@ -10,21 +10,40 @@ from prometheus_client.registry import Collector
 from fedphm import __version__
 from fedphm_server.dashboard.status import Status
 from fedphm_server.run_state import Stage
+from fedphm_server.service import Service, start_of
 
 
-def exposition(status: Status) -> bytes:
+def exposition(status: Status | None, service: Service) -> bytes:
     registry = CollectorRegistry()
-    registry.register(_RunCollector(status))
+    registry.register(_RunCollector(status, service))
     ProcessCollector(registry=registry)
     return generate_latest(registry)
 
 
 class _RunCollector(Collector):
-    def __init__(self, status: Status) -> None:
-        self._status = status
+    def __init__(self, status: Status | None, service: Service) -> None:
+        self._status, self._service = status, service
 
     def collect(self) -> Iterable[Metric]:
-        return [*_run(self._status), *_nodes(self._status)]
+        if status := self._status:
+            status.refresh()
+            yield from (*_run(status), *_nodes(status))
+        if self._service.history:
+            yield from _schedule(self._service)
+
+
+def _schedule(service: Service) -> Iterator[Metric]:
+    folders, start = service.folders(), service.next_start
+    finished = [start_of(folder).timestamp() for folder in folders if folder.finished]
+    for name, meaning, value in (
+        ("next_run", "When the next run starts.", start.timestamp() if start else None),
+        (
+            "last_finished_run",
+            "When the latest run that finished began.",
+            max(finished, default=None),
+        ),
+    ):
+        yield GaugeMetricFamily(f"fedphm_{name}_timestamp_seconds", meaning, value)
 
 
 def _run(status: Status) -> Iterator[Metric]:
@@ -50,9 +69,10 @@ def _run(status: Status) -> Iterator[Metric]:
         "fedphm_figure", "The latest round's point on each curve.", labels=["chart", "line"]
     )
     curves = state.task.captions.curves(latest.validation, latest.test) if latest else {}
-    for chart, lines in curves.items():
+    for measure, lines in curves.items():
+        chart = f"{measure.term} ({measure.unit})" if measure.term else measure.name
         for line, figure in lines.items():
-            figures.add_metric([chart, line], figure)
+            figures.add_metric([chart, line.name], figure)
     yield figures
 
 

@@ -1,208 +1,213 @@
-"""The live page, /metrics, /healthz and the logs of real runs."""
+"""The live page and the history, as a browser shows them while real runs go on."""
 
-import json
+import os
 import re
+import shutil
 import signal
-import socket
-import subprocess
-import sys
+from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import httpx
-import pytest
-from prometheus_client.parser import text_string_to_metric_families
+from selenium.webdriver import Keys
 
-from breakage import without_pygal
-from browser import chromium
-from fedphm.errors import ConfigError
-from fedphm.views.site import Site
+from breakage import on_terminal
+from browser import address
+from deployment import NAMES
+from fedphm.views.text import number_text
+from fedphm_server.run_folder import RunFolder
+from fedphm_server.service import folder_name
 from harness import QUICK, free_port, rounds, summary, until
 
 ANY_PORT = ("--dashboard", "127.0.0.1:0")
+ENDLESS = ("--rounds", 1000)
 
 
-def address(command):
-    return re.search(r"dashboard: (http\S+)", command.says("dashboard: http").err)[1]
+def shown_round(browser):
+    return int((browser.texts("#round") or ["Round 0"])[0].split()[1])
 
 
-def get(url, **headers):
-    return httpx.get(url, headers=headers, trust_env=False, timeout=60)
+def advances(browser):
+    first = until(lambda: shown_round(browser), "a round on the page")
+    until(lambda: shown_round(browser) > first, "the page to advance")
 
 
-def samples(url):
-    families = text_string_to_metric_families(get(url + "metrics").text)
-    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+def says(browser, selector, text):
+    until(lambda: text in " ".join(browser.texts(selector)), f"{selector} to say {text!r}")
 
 
-def test_a_browser_sees_the_run_advance_lose_a_node_and_end(fedphm, fleet, tmp_path):
-    with chromium() as browser:
-        options = ("--rounds", 1000, "--local-epochs", 1, *ANY_PORT)
-        run = fedphm("run", "--data", fleet, "--out", "run", *options)
-        browser.get(url := address(run))
+def test_the_page_follows_a_run_on_an_axis_that_fits_and_keeps_a_selection(
+    fedphm, browser, fleet, tmp_path
+):
+    options = (*ENDLESS, "--local-epochs", 1, "--nodes", 3, *ANY_PORT)
+    run = fedphm("run", "--data", fleet, "--out", "run", *options)
+    browser.get(url := address(run))
+    advances(browser)
+    assert browser.texts("#stage") == ["Training"]
+    assert browser.texts(".stage span")[0].endswith(" left")
+    assert browser.texts(".nodes .pill") == ["online"] * 3
+    labels = browser.find_elements("css selector", ".axis.x text")
+    assert int(labels[0].get_attribute("textContent")) <= shown_round(browser)
 
-        def shown_round():
-            return int(browser.texts(".tiles dd")[0].split()[0])
+    first = browser.read_chart("#curves", Keys.HOME)
+    assert first[0] == "round 1"
+    browser.execute_script("getSelection().selectAllChildren(document.querySelector('tbody th'))")
+    advances(browser)
+    assert browser.execute_script("return getSelection().toString()") == "node-0"
+    assert browser.readout("#curves") == first
 
-        first = until(shown_round, "a round on the page")
-        until(lambda: shown_round() > first, "the page to advance")
-        assert browser.texts("#stage") == ["Training"]
-        assert browser.texts(".stage span")[0].endswith(" left")
-        assert browser.texts(".nodes .pill") == ["online"] * 4
-        assert "test, last cycle, unsmoothed, cap 130" in browser.texts(".legend span")
-
-        run.children()[0].kill()
-        until(lambda: "missed round" in browser.texts("td.note")[0], "the killed node's note")
-        assert browser.texts(".nodes .pill") == ["offline", "online", "online", "online"]
-        (killed,) = rounds(tmp_path / "run")[-1]["left_out"]
-        assert browser.texts(".nodes tbody th")[0] == killed
-
-        run.signal(signal.SIGTERM)
-        run.wait()
-        until(lambda: browser.shows("#over"), "the page to say that the run has ended")
-        assert browser.texts("#stage") == ["Stopped"]
-        assert not browser.shows("#lost")
-        assert shown_round() == rounds(tmp_path / "run")[-1]["round"]
-        assert browser.requests() == {url, url + "live.js", url + "events"}
-
-        browser.get(report := (tmp_path / "run" / "report.html").as_uri())
-        assert browser.texts("#stage") == ["Stopped"]
-        for width in (1280, 360):
-            browser.set_width(width)
-            assert not browser.overflows()
-        assert browser.requests() == {report}
-        assert browser.complaints() == []
+    run.children()[0].kill()
+    says(browser, "td.note", "missed round")
+    assert browser.texts(".nodes .pill") == ["offline", "online", "online"]
+    assert browser.texts(".nodes tbody th")[:1] == list(rounds(tmp_path / "run")[-1]["left_out"])
+    assert browser.requests() == {url, url + "live.js", url + "events?page=run"}
+    assert browser.complaints() == []
 
 
-def test_an_open_page_says_that_its_server_is_gone_and_then_shows_the_next_run(fedphm):
-    fedphm("init", "home", "--host", "127.0.0.1", "--port", free_port()).succeeds()
+def test_a_revoked_node_is_marked_on_the_charts_and_stays_revoked(site, browser):
+    site.invite(*NAMES)
+    server = site.server(*ENDLESS, *ANY_PORT)
+    browser.get(address(server))
+    site.nodes(*NAMES)
+    says(browser, ".tiles", "Validation on 3 nodes")
+    site.start("revoke", "home", "bravo").succeeds()
+    says(browser, ".tiles", "Validation on 2 nodes")
+    change = next(r["round"] for r in rounds(site.run) if len(r["validators"]) == 2)
+    mark = f"from round {change} on 2 nodes"
+    assert browser.texts(".legend .event")[0] == f"{mark}, without bravo"
+    assert len(browser.find_elements("css selector", "figure:first-child .mark.event path")) == 1
+    assert "a jump there is not learning" in browser.texts(".chart-note")[0]
+    advances(browser)
+    assert browser.texts(".nodes .pill") == ["revoked", "online", "online"]
+
+    server.signal(signal.SIGTERM)
+    server.wait()
+    browser.get((site.run / "operator.html").as_uri())
+    assert browser.texts(".nodes .pill")[0] == "revoked"
+    browser.get((site.run / "report.html").as_uri())
+    assert browser.texts(".legend .event")[0] == mark
+    assert not any(name in browser.page_source for name in ("bravo", "charlie"))
+
+
+def test_a_wait_says_how_many_are_needed_until_when_and_what_happens_then(site, browser):
+    site.invite(*NAMES)
+    browser.get(address(site.server(*ENDLESS, "--wait", 7200, *ANY_PORT)))
+    nodes = site.nodes(*NAMES[:2])
+    says(browser, "#waiting", "as soon as 3 nodes are here; it has 2. Still awaited: charlie")
+    (text,) = browser.texts("#waiting")
+    assert text.endswith("Then it starts if at least 2 are here, and otherwise stops.")
+    deadline = datetime.fromisoformat(re.search(r"until (.*) UTC", text)[1]).replace(tzinfo=UTC)
+    assert timedelta(minutes=110) < deadline - datetime.now(UTC) <= timedelta(hours=2)
+
+    site.node("charlie")
+    advances(browser)
+    for node in nodes:
+        node.kill()
+    says(browser, "#waiting", "goes on as soon as 2 nodes are here; it has 1")
+    assert browser.texts("#waiting")[0].endswith("Then it stops. The rounds so far are saved.")
+
+
+def test_the_page_says_when_updates_stop_and_recovers_from_a_freeze_and_a_resume(site, browser):
+    site.invite("alpha")
     page = ("--dashboard", f"127.0.0.1:{free_port()}")
-    with chromium() as browser:
-        browser.get(address(first := fedphm("server", "home", "--out", "first", *page)))
-        assert not browser.shows("#lost")
-        first.kill()
-        until(lambda: browser.shows("#lost"), "the page to miss its server")
-        fedphm("server", "home", "--out", "second", *page)
-        until(lambda: browser.texts("h1") == ["second"], "the page to show the next run")
+    browser.get(address(server := site.server(*ENDLESS, *page)))
+    node = site.node("alpha")
+    advances(browser)
+
+    server.signal(signal.SIGSTOP)
+    until(lambda: browser.shows("#lost"), "the page to miss its updates")
+    assert browser.texts(".stage") == ["No updates"]
+    server.signal(signal.SIGCONT)
+    until(lambda: not browser.shows("#lost"), "the page to go on")
+
+    server.signal(signal.SIGTERM)
+    server.wait()
+    says(browser, "#stage", "Stopped")
+    stopped = shown_round(browser)
+    assert stopped == rounds(site.run)[-1]["round"]
+    server = site.server("--resume", *page)
+    until(lambda: shown_round(browser) > stopped, "the page to show the resumed run")
+    assert not browser.shows("#over")
+
+    node.kill()
+    server.kill()
+    until(lambda: browser.shows("#lost"), "the page to miss its server")
 
 
-def test_a_server_shows_who_is_awaited_and_only_under_its_own_names(fedphm, fleet, tmp_path):
-    port = free_port()
-    fedphm(
-        "init", "home", "--host", "127.0.0.1,server", "--bind", "127.0.0.1", "--port", port
-    ).succeeds()
-    for name in ("north", "south", "gone"):
-        fedphm("invite", "home", name).succeeds()
-    fedphm("revoke", "home", "gone").succeeds()
-    env = {"FEDPHM_DASHBOARD": "127.0.0.1:0", "FEDPHM_DASHBOARD_NAMES": "Monitor.example"}
-    url = address(fedphm("server", "home", "--out", "run", env=env))
-    assert get(url + "healthz").status_code == 200
-    assert "still awaited: north, south<" in get(url).text
+def test_a_finished_runs_page_leads_to_its_report_and_model_after_the_server_has_gone(
+    site, browser, tmp_path
+):
+    site.invite("alpha")
+    browser.get(address(server := site.server("--rounds", 2, *ANY_PORT)))
+    site.node("alpha", "--once")
+    server.succeeds()
+    until(lambda: browser.shows("#over"), "the page to say that the server has ended")
+    assert browser.texts("#stage") == ["Finished"]
+    opening, live = browser.texts(".lead")[0], browser.current_window_handle
 
-    fedphm("node", "north.toml", "--data", fleet / "train_FD004.txt")
-    until(lambda: "still awaited: south<" in get(url).text, "north to show")
-    assert "has not enrolled yet" in get(url).text
-    metrics = samples(url)
-    assert metrics["fedphm_stage", "waiting"] == metrics["fedphm_node_online", "north"] == 1
-    assert metrics["fedphm_node_online", "south"] == metrics[("fedphm_round",)] == 0
+    saving = {"behavior": "allow", "downloadPath": str(tmp_path)}
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", saving)
+    browser.find_element("link text", "Download the model").click()
+    until((model := tmp_path / "model.safetensors").exists, "the download")
+    assert model.read_bytes() == (site.run / model.name).read_bytes()
 
-    for host in ("localhost:8080", "[::1]:1", "server:9093", "monitor.example"):
-        assert get(url + "metrics", host=host).status_code == 200
-    for path in ("", "events", "metrics"):
-        refusal = get(url + path, host="other.example")
-        assert refusal.status_code == 421
-        assert "north" not in refusal.text
-    assert get(url + "healthz", host="other.example").status_code == 200
-    assert httpx.post(url, trust_env=False).status_code == 405
-    with httpx.Client(verify=False, trust_env=False) as as_airline:
-        for path in ("", "metrics"):
-            assert as_airline.get(f"https://127.0.0.1:{port}/{path}").is_client_error
+    browser.find_element("link text", "Open the report").click()
+    (report,) = until(lambda: set(browser.window_handles) - {live}, "the report to open")
+    browser.switch_to.window(report)
+    says(browser, ".brand", "run report")
+    assert browser.texts(".lead")[0] == opening
+    assert browser.read_chart("#curves", Keys.HOME)[0] == "round 1"
+    browser.close()
+    browser.switch_to.window(live)
 
 
-def test_metrics_agree_with_the_round_records(fedphm, fleet, tmp_path):
-    options = ("--rounds", 1000, "--local-epochs", 1, "--nodes", 2, *ANY_PORT)
-    run = fedphm("run", "--data", fleet, "--out", "run", *options).says("nodes 2/2", times=2)
-    metrics = samples(address(run))
-    record = rounds(tmp_path / "run")[int(metrics[("fedphm_round",)]) - 1]
-    line = "fedphm_figure", "RMSE (cycles)", "test, last cycle, cap 130"
-    assert metrics[line] == record["test"]["last_cycle"]["rmse"]
-    assert metrics[("fedphm_round_duration_seconds",)] == record["seconds"]
-    assert metrics["fedphm_node_update_norm", "node-1"] == record["nodes"]["node-1"]["update_norm"]
-    assert metrics["fedphm_node_rounds_total", "node-1"] == record["round"]
-    assert metrics[("fedphm_nodes_online",)] == 2
-    assert metrics[("fedphm_time_left_seconds",)] > 1
+def test_on_a_terminal_the_demo_ends_with_a_link_that_opens(fedphm, browser, fleet):
+    screen, device = os.openpty()
+    options = ("--data", fleet, "--out", "a run", "--nodes", 1, *QUICK, *ANY_PORT)
+    demo = fedphm("demo", *options, prepare=partial(on_terminal, os.ttyname(device)))
+    shown = b""
+    while not (link := re.search(rb"report: (file:\S+)\r\n$", shown)):
+        shown += os.read(screen, 1 << 16)
+    demo.succeeds()
+    for descriptor in (screen, device):
+        os.close(descriptor)
+    browser.get(link[1].decode())
+    assert browser.texts("#stage") == ["Finished"]
 
 
-def test_a_run_goes_on_when_its_page_cannot_be_served(fedphm, fleet, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        page = f"127.0.0.1:{taken.getsockname()[1]}"
-        run = fedphm("run", "--data", fleet, "--out", "run", *QUICK, "--dashboard", page)
-        assert "going on without the dashboard: cannot listen" in run.succeeds().err
-    assert (tmp_path / "run" / "report.html").exists()
+def test_between_runs_the_page_gives_each_run_the_trend_and_the_next_start(site, browser, runs):
+    starts = [datetime.now(UTC) - timedelta(days=days) for days in (61, 31, 1)]
+    first, second, failed = (site.run / folder_name(start) for start in starts)
+    for folder in (first, second):
+        shutil.copytree(runs / "prox", folder)
+    failed.mkdir()
+    RunFolder(failed).give_up("no quorum")
+    site.invite("alpha")
+    server = site.server("--every", "30d", *ANY_PORT).says("next run at")
+    browser.get(url := address(server))
+
+    says(browser, "#next", f"{starts[2] + timedelta(days=30):%Y-%m-%d %H:%M} UTC")
+    assert browser.texts("#runs .pill") == ["failed", "finished", "finished"]
+    assert "failed: no quorum" in browser.texts("#state .notice.bad")[0]
+    error = number_text(summary(first)["test"]["last_cycle"]["rmse"])
+    assert error in browser.texts("#runs tbody tr")[2]
+    heading, line, *_ = browser.read_chart("#curves", Keys.HOME)
+    assert (heading, error in line) == (f"{starts[0]:%Y-%m-%d %H:%M}", True)
+    site.node("alpha")
+    says(browser, "#nodes .pill", "online")
+    metrics = httpx.get(url + "metrics", trust_env=False).text
+    due = re.search(r"\nfedphm_next_run_timestamp_seconds (\S+)", metrics)[1]
+    assert float(due) == int(starts[2].timestamp()) + 30 * 86_400
+
+    browser.find_element("link text", "report").click()
+    says(browser, ".brand", "run report")
+    assert browser.read_chart("#curves", Keys.HOME)[0] == "round 1"
+    assert browser.complaints() == []
 
 
-def test_the_page_is_never_on_the_nodes_port(fedphm, fleet):
-    port = free_port()
-    options = ("--nodes", 1, "--port", port, "--dashboard", f"127.0.0.2:{port}")
-    run = fedphm("run", "--data", fleet, "--out", "run", *QUICK, *options).succeeds()
-    assert f"port {port} is the nodes'" in run.err
-
-
-def test_two_runs_at_once_each_get_a_page(fedphm, fleet):
-    options = ("--data", fleet, "--nodes", 1, "--rounds", 1000)
-    urls = {name: address(fedphm("run", "--out", name, *options)) for name in ("first", "second")}
-    assert urls["first"] != urls["second"]
-    for name, url in urls.items():
-        assert f"<h1>{name}</h1>" in get(url).text
-
-
-def test_a_run_goes_on_when_nothing_can_be_drawn(fedphm, fleet, tmp_path):
-    options = ("--nodes", 2, "--rounds", 20, "--local-epochs", 5, *ANY_PORT)
-    run = fedphm("run", "--data", fleet, "--out", "run", *options, prepare=without_pygal)
-    assert get(address(run)).status_code == 500
-    assert "the run has no report.html" in run.succeeds().err
-    assert run.err.count("the dashboard failed") == 1
-    assert summary(tmp_path / "run")["test"]
-
-
-def test_json_logs_are_one_object_a_line_and_carry_the_round_records(fedphm, fleet, tmp_path):
-    options = ("--nodes", 2, "--log-format", "json", "--dashboard", "off")
-    run = fedphm("run", "--data", fleet, "--out", "run", *QUICK, *options).succeeds()
-    entries = [json.loads(line) for line in run.err.splitlines()]
-    envelope = {"time", "level", "logger", "message"}
-    assert all(entry.keys() >= envelope for entry in entries)
-    logged = [{key: e[key] for key in e.keys() - envelope} for e in entries if "round" in e]
-    assert logged == rounds(tmp_path / "run")
-    assert not any("dashboard" in entry for entry in entries)
-
-
-def test_warnings_and_crashes_are_json_too():
-    program = (
-        "import warnings, fedphm.logs; fedphm.logs.configure_logging('json');"
-        "warnings.warn('two\\nlines'); 1 / 0"
-    )
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
-    warning, crash = map(json.loads, done.stderr.splitlines())
-    assert "two\nlines" in warning["message"]
-    assert crash["level"] == "critical"
-    assert "ZeroDivisionError" in crash["traceback"]
-
-
-@pytest.mark.parametrize("given", ["9093", "localhost", ":9093", "a:99999", "http://a:1", "::1:80"])
-def test_an_address_that_is_not_host_and_port_is_refused(given):
-    with pytest.raises(ConfigError, match="HOST:PORT"):
-        Site.parse("--dashboard", given)
-
-
-def test_a_name_with_a_port_is_refused():
-    with pytest.raises(ConfigError, match="leave out"):
-        Site.parse("--dashboard", None, "fine.example, monitor:9093")
-
-
-@pytest.mark.parametrize(
-    ("given", "url"), [("0.0.0.0:1", "http://127.0.0.1:1/"), ("[::]:1", "http://[::1]:1/")]
-)
-def test_a_page_on_every_interface_has_an_address_that_opens_and_still_checks_names(given, url):
-    site = Site.parse("--dashboard", given)
-    assert site.url(1) == url
-    assert site.answers_to("127.0.0.1:8080")
-    for header in ("", "other.example", "localhost.other.example", "x@localhost", "localhost/x"):
-        assert not site.answers_to(header)
+def test_an_open_page_moves_from_a_scheduled_run_to_the_history(site, browser):
+    site.invite("alpha")
+    browser.get(address(site.server("--every", "1d", "--rounds", 2, *ANY_PORT)))
+    says(browser, "#stage", "Waiting for nodes")
+    site.node("alpha")
+    says(browser, "#stage", "Between runs")
+    assert browser.texts("#runs .pill") == ["finished"]

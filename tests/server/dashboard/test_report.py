@@ -4,14 +4,17 @@ import html
 import re
 import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from selenium.webdriver import ActionChains, Keys
 
 from fedphm.views.text import number_text
-from harness import QUICK, Command, rounds, summary
+from harness import rounds, summary
 
+STORED = Path(__file__).parents[2] / "support/stored/0.1.0"
 SMALL = ("--nodes", 2, "--dashboard", "off")
 
 
@@ -27,54 +30,107 @@ def legend(page):
     return list(dict.fromkeys(found(r"</i><span>(.*?)</span>", page)))
 
 
-@pytest.fixture(scope="module")
-def runs(fleet, tmp_path_factory):
-    """A folder of finished runs. Tests must not change it."""
-    folder = tmp_path_factory.mktemp("runs")
-    shutil.copy(fleet / "train_FD004.txt", folder)
-    for name, options in {
-        "prox": ("--data", fleet),
-        "avg": ("--data", fleet, "--strategy", "fedavg", "--seed", 1, "--cap", 100),
-        "untested": ("--data", "train_FD004.txt"),
-    }.items():
-        Command(("run", "--out", name, *QUICK, *SMALL, *options), folder).succeeds()
-    return folder
+def test_a_report_opens_with_plain_sentences_and_explains_every_figure(browser, runs):
+    browser.get(url := (runs / "prox/report.html").as_uri())
+    last = summary(runs / "prox")["test"]["last_cycle"]
+    error, by_age = (f"{number_text(last[key])} cycles" for key in ("rmse", "age_only_rmse"))
+    opening = browser.texts(".lead")[0]
+    assert f"typically {error} off" in opening
+    assert f"age alone, it would be {by_age} off" in opening
+
+    rows = [row.split("\t") for row in browser.texts("#results tbody tr")]
+    assert rows[0][:4] == ["Typical error (RMSE)", error, by_age, "lower"]
+    assert rows[1][:2] == ["Intervals that held", f"{last['coverage']:.1%}"]
+    for _, value, _, better, meaning in rows:
+        assert re.fullmatch(r"\S+(%| [a-z ]+)", value)
+        assert better in ("lower", "higher", "near 90%")
+        assert meaning.endswith(".")
+    assert len({row[0] for row in rows if row[1].endswith("points")}) == 1
+    assert not re.search("alpha lambda|common cap|last_cycle", browser.texts("main")[0])
+
+    captions = browser.texts("figcaption")
+    assert any(caption.startswith("Predicted against true") for caption in captions)
+    assert len(browser.texts(".drawing")) == len(captions)
+    assert "SIMULATED" in browser.texts(".notice")[0]
+    assert (browser.requests(), browser.complaints()) == ({url}, [])
 
 
-def test_a_report_has_the_runs_figures_charts_options_and_source(runs, fleet):
-    page, test = (runs / "prox" / "report.html").read_text(), summary(runs / "prox")["test"]
-    assert titles(page)[:2] == ["RMSE (cycles)", "MAE (cycles)"]
-    assert any(title.startswith("Predicted against true") for title in titles(page))
-    assert sum(title.startswith("Test engine") for title in titles(page)) > 1
-    assert {"unsmoothed", "true"} <= set(legend(page))
-    assert any(label.startswith("forecast") for label in legend(page))
-    assert page.count("<svg") == len(titles(page))
-    for protocol in ("last_cycle", "all_cycles", "last_cycle_uncapped"):
-        assert f">{number_text(test[protocol]['rmse'])}<" in page
-    for text in ("Finished", "SIMULATED", "<dt>strategy</dt><dd>fedprox</dd>", str(fleet)):
-        assert text in page
-    assert found(r'(?:src|href)="(.*?)"', page) == ["data:,"]
+def test_a_report_names_no_node_and_no_path_and_the_operators_record_does(runs, fleet):
+    report, record = ((runs / "prox" / f).read_text() for f in ("report.html", "operator.html"))
+    own = rounds(runs / "prox")[-1]["nodes"]["node-1"]
+    error = f">{number_text(own['validation']['rmse'])} cycles<"
+    for private in ("node-1", f">{own['rows']:,}<", error, str(fleet), str(runs)):
+        assert private in record
+        assert private not in report
+
+
+def test_a_gear_report_and_its_overlay_give_the_delivered_models_accuracy(
+    fedphm, browser, runs, tmp_path
+):
+    rng, level = np.random.default_rng(0), np.tile([0, 1, 2], 120)
+    features = {f"feature_{n}": level + rng.normal(size=len(level)) / 3 for n in range(4)}
+    conditions = {"rpm": rng.choice([600, 900], len(level)), "torque": 100}
+    pd.DataFrame({"level": level, **conditions, **features}).to_csv(tmp_path / "a.csv", index=False)
+    options = ("--task", "gear", "--false-alarms", 0.4, "--rounds", 8, *SMALL)
+    fedphm("run", "--data", "a.csv", "--out", "gear", *options).succeeds()
+    test = summary(tmp_path / "gear")["test"]
+    assert test["accuracy"] != rounds(tmp_path / "gear")[-1]["test"]["accuracy"]
+    delivered = f"{test['accuracy']:.1%}"
+
+    browser.get((tmp_path / "gear/report.html").as_uri())
+    assert delivered in browser.texts(".lead")[0]
+    for place in (".tiles dd", "#results td", "#curves .legend b"):
+        assert browser.texts(place)[0] == delivered
+    right = sum(int(count) for count in browser.texts(".confusion .right") if count != "·")
+    assert right == round(test["accuracy"] * test["n"])
+
+    fedphm("report", "gear").succeeds()
+    browser.get((tmp_path / "runs.html").as_uri())
+    assert browser.texts(".legend b")[0] == browser.texts("#runs td")[0] == delivered
+    fedphm("report", "gear", runs / "prox").fails("is a gear run", "runs of one task")
+
+
+def test_any_of_eighty_rounds_can_be_read_by_keyboard_or_pointer(browser, runs):
+    browser.get((runs / "untested/report.html").as_uri())
+    errors = [number_text(record["validation"]["rmse"]) for record in rounds(runs / "untested")]
+    for keys, number in (((Keys.HOME,), 1), ((Keys.RIGHT, Keys.PAGE_DOWN), 12), ((Keys.END,), 80)):
+        heading, line, _ = browser.read_chart("#curves", *keys)
+        assert heading == f"round {number}"
+        assert f"cap 130 {errors[number - 1]} · 2 nodes" in line
+
+    label = browser.find_element("xpath", "//*[@class='axis x']//*[name()='text'][.='40']")
+    ActionChains(browser).move_to_element_with_offset(label, 0, -80).perform()
+    heading, line, _ = browser.readout("#curves")
+    assert (heading, errors[39] in line) == ("round 40", True)
+
+
+@pytest.mark.parametrize(("media", "width"), [("screen", 360), ("print", 700)])
+def test_a_phone_and_a_printer_keep_every_column(browser, runs, media, width):
+    browser.set_media(media)
+    browser.set_width(width)
+    for page in ("report.html", "operator.html"):
+        browser.get((runs / "prox" / page).as_uri())
+        assert len(browser.texts("tbody td")) > 10
+        assert browser.cut_off("tbody td, tbody th, dd, figure") == []
+        assert not browser.overflows()
+
+
+def test_a_finished_runs_pages_stand_when_it_is_resumed(fedphm, runs, fleet, tmp_path):
+    report = shutil.copytree(runs / "prox", tmp_path / "run") / "report.html"
+    written = report.stat().st_mtime_ns
+    fedphm("run", "--data", fleet, "--out", "run", "--resume").succeeds()
+    assert report.stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize("run", ["trend", "mlp", "gear", "mlp-unfinished"])
+def test_a_run_of_the_first_release_still_shows(fedphm, tmp_path, run):
+    fedphm("report", STORED / run).succeeds()
+    assert "<svg" in (tmp_path / "runs.html").read_text()
 
 
 def test_a_run_with_no_test_data_reports_its_validation(runs):
     page = (runs / "untested" / "report.html").read_text()
-    assert legend(page) == ["validation, all cycles, cap 130"]
-
-
-def test_a_gear_run_reports_its_confusion_table_and_joins_no_engine_run(fedphm, runs, tmp_path):
-    rng, level = np.random.default_rng(0), np.tile([0, 1, 2], 120)
-    features = {f"feature_{n}": level + rng.normal(size=len(level)) for n in range(4)}
-    conditions = {"rpm": rng.choice([600, 900], len(level)), "torque": 100}
-    pd.DataFrame({"level": level, **conditions, **features}).to_csv(tmp_path / "a.csv", index=False)
-    fedphm("run", "--task", "gear", "--data", "a.csv", "--out", "gear", *QUICK, *SMALL).succeeds()
-
-    page, test = (tmp_path / "gear/report.html").read_text(), summary(tmp_path / "gear")["test"]
-    assert "Accuracy" in titles(page)
-    counts = found(r'--share: [\d.]+">(\d+)</td>', page)
-    right = found(r'class="right[^>]*>(\d+)</td>', page)
-    assert sum(map(int, counts)) == test["n"]
-    assert sum(map(int, right)) == round(test["accuracy"] * test["n"])
-    fedphm("report", "gear", runs / "prox").fails("is a gear run", "runs of one task")
+    assert legend(page) == ["validation, all cycles, cap 130", "validation, by age alone, cap 130"]
 
 
 def test_a_resumed_run_reports_all_its_rounds(fedphm, fleet, tmp_path):
@@ -87,8 +143,8 @@ def test_a_resumed_run_reports_all_its_rounds(fedphm, fleet, tmp_path):
     fedphm("run", *options, "--resume").succeeds()
     page = (tmp_path / "run" / "report.html").read_text()
     assert "Finished" in page
-    for record in rounds(tmp_path / "run"):
-        assert f'"{number_text(record["validation"]["rmse"])}"' in html.unescape(page)
+    for record in rounds(tmp_path / "run")[:-1]:
+        assert f"{number_text(record['validation']['rmse'])} · 2 nodes" in html.unescape(page)
 
     fedphm("run", *options, "--resume", "--seed", 9).fails("cannot resume")
     assert (tmp_path / "run" / "report.html").read_text() == page
@@ -97,19 +153,25 @@ def test_a_resumed_run_reports_all_its_rounds(fedphm, fleet, tmp_path):
 def test_runs_with_different_caps_meet_under_the_common_cap_only(fedphm, runs, tmp_path):
     fedphm("report", runs / "avg", runs / "prox").succeeds()
     page = (tmp_path / "runs.html").read_text()
-    assert titles(page) == [f"{m} (cycles): test, last cycle, cap 125" for m in ("RMSE", "MAE")]
+    measures = ("Typical error (RMSE)", "Average error (MAE)")
+    assert titles(page) == [f"{measure}: test, last cycle, cap 125" for measure in measures]
     assert legend(page) == ["strategy fedavg (simulated)", "strategy fedprox (simulated)"]
-    for name in ("avg", "prox"):
-        rmse = summary(runs / name)["test"]["last_cycle_common_cap"]["rmse"]
-        assert f"<b>{number_text(rmse)}</b>" in page
+    errors = {
+        n: summary(runs / n)["test"]["last_cycle_common_cap"]["rmse"] for n in ("avg", "prox")
+    }
+    for rmse in errors.values():
+        assert f"<b>{number_text(rmse)} cycles</b>" in page
+    assert f"The best is <b>strategy fed{min(errors, key=errors.get)} " in page
+    assert str(runs) not in page
 
 
 def test_runs_with_the_same_options_go_by_their_folders(fedphm, runs, tmp_path):
     shutil.copytree(runs / "prox", tmp_path / "<b>copy")
     (tmp_path / "<b>copy" / "summary.json").unlink()
-    fedphm("report", runs / "prox", "<b>copy", "--out", "both.html").succeeds()
+    shutil.copytree(runs / "prox", tmp_path / "prox")
+    fedphm("report", "prox", "<b>copy", "--out", "both.html").succeeds()
     page = (tmp_path / "both.html").read_text()
-    assert legend(page) == [f"{runs / 'prox'} (simulated)", "<b>copy (simulated)"]
+    assert legend(page) == ["prox (simulated)", "<b>copy (simulated)"]
     assert "<b>copy" not in page
 
 
