@@ -1,0 +1,63 @@
+"""Stretches in which a feed, or one sensor, repeats its last value instead of measuring."""
+
+import numpy as np
+
+from fedphm.rul.data.fleet import Fleet
+from fedphm.rul.screening.suspects import FEWEST, is_code, sample_rows
+from fedphm.types import Array
+
+_BY_CHANCE = 1e-9
+_LOOK_BACK = 20
+
+
+def frozen_readings(fleet: Fleet) -> Array:
+    """(rows, sensors) the repeats in each frozen stretch. Its first reading is real."""
+    values = fleet.sensors
+    repeats = np.zeros(values.shape, bool)
+    repeats[1:] = values[1:] == values[:-1]
+    repeats[fleet.first] = False
+    chance, frozen = _chance_of_repeat(values, repeats), np.zeros(values.shape, bool)
+
+    feed = _frozen_feed(values, repeats, chance)
+    frozen[feed] = repeats[feed]
+    repeats[feed] = False
+    four_times = repeats[3:] & repeats[2:-1] & repeats[1:-2] & repeats[:-3]
+    for sensor in np.flatnonzero(four_times.any(axis=0) & (chance < 0.25)):
+        frozen[_stuck(fleet, values[:, sensor], repeats[:, sensor]), sensor] = True
+    return frozen
+
+
+def _chance_of_repeat(values: Array, repeats: Array) -> Array:
+    """(sensors,) how often a new value is read again, which long frozen stretches barely sway."""
+    rows = sample_rows(len(values) - 1)
+    fresh = ~repeats[rows] & np.isfinite(values[rows])
+    return np.asarray(((fresh & repeats[rows + 1]).sum(axis=0) + 1) / (fresh.sum(axis=0) + 1))
+
+
+def _frozen_feed(values: Array, repeats: Array, chance: Array) -> Array:
+    """The rows in which every sensor repeats, twice or more and for longer than chance allows."""
+    rows = np.flatnonzero((repeats | np.isnan(values)).all(axis=1))
+    lively = repeats[rows] & (chance < 0.5) & ~is_code(values[rows])
+    enough = lively.sum(axis=1) >= 2  # one sensor may rest at a value of its own accord
+    rows, surprise = rows[enough], lively[enough] @ -np.log(chance)
+    run = np.cumsum(np.diff(rows, prepend=-2) > 1)
+    frozen = (np.bincount(run) >= 2) & (np.bincount(run, surprise) > -np.log(_BY_CHANCE))
+    return np.asarray(rows[frozen[run]])
+
+
+def _stuck(fleet: Fleet, values: Array, repeats: Array) -> Array:
+    """The rows in which one sensor holds a value, after taking many different ones."""
+    start, stop = np.flatnonzero(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2).T
+    long = (stop - start >= 4) & ~is_code(values[start])
+    start, stop = start[long], stop[long]
+
+    first = fleet.first[np.searchsorted(fleet.last, start)]
+    earlier = np.sort(values[np.maximum(start - np.arange(1, _LOOK_BACK + 1)[:, None], first)], 0)
+    distinct = 1 + (np.diff(earlier, axis=0) > 0).sum(axis=0)
+    never_repeated = (distinct == np.minimum(start - first, _LOOK_BACK)) & (distinct >= FEWEST)
+    stuck = (distinct == _LOOK_BACK) | ((stop - start >= 11) & (never_repeated | (distinct >= 8)))
+
+    start, lengths = start[stuck], (stop - start)[stuck]
+    return np.asarray(
+        np.repeat(start - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+    )
