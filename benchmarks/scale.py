@@ -7,8 +7,9 @@ from statistics import median
 import psutil
 
 from benchmarks.runs import data, heading, main, megabytes, row, scratch
-from deployment import Deployment, Relay
+from deployment import Deployment
 from harness import rounds, starter, until
+from network import Relay
 
 EMPTY = ("--local-steps", 1, "--batch-size", 1)
 NO_TEST_SET = "train_FD004.txt"

@@ -9,8 +9,9 @@ from functools import partial
 import pytest
 
 import faults
-from deployment import NAMES, Relay
+from deployment import NAMES
 from harness import rounds, summary, until
+from network import Relay
 
 
 def start_with_held(site, name, round_number, *options):

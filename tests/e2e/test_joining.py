@@ -126,6 +126,27 @@ def test_an_operator_can_bring_a_certificate(site):
     node.succeeds()
 
 
+def test_an_operators_certificate_is_proved_and_no_key_reaches_an_invitation(site):
+    site.start("init", "other", "--host", "127.0.0.1").succeeds()
+    combined = "".join((site.folder / "home" / name).read_text() for name in ("ca.key", "ca.pem"))
+    (site.folder / "combined.pem").write_text(combined)
+    init = partial(
+        site.start, "init", "own", "--certificate=home/server.pem", "--key=home/server.key"
+    )
+
+    init("--host=127.0.0.1,phm.example.com", "--ca=home/ca.pem").fails(
+        "phm.example.com", "mismatch"
+    )
+    init("--host=127.0.0.1", "--ca=other/ca.pem").fails("other/ca.pem", "would refuse")
+    init("--host=127.0.0.1").fails("the system's authorities", "--ca")
+    init("--host=127.0.0.1", "--ca=home/ca.key").fails("holds no certificate")
+    assert not (site.folder / "own").exists()
+
+    init("--host=127.0.0.1", "--ca=combined.pem").succeeds()
+    site.start("invite", "own", "alpha").succeeds()
+    assert site.config("alpha")["server"]["ca"] == (site.folder / "home/ca.pem").read_text()
+
+
 def test_a_node_that_cannot_get_in_says_why_and_what_to_do(site):
     names = ["ca", "host", "used", "unknown", "fast", "slow", "version", "web"]
     site.invite(*names)

@@ -15,7 +15,7 @@ from fedphm import load_model
 from fedphm.protocol import fixed_point
 from fedphm.protocol.messages import Reply
 from fedphm.rul.data.simulator import simulate_fleet
-from harness import QUICK, rounds, summary
+from harness import QUICK, rounds, summary, weights
 
 NAMES = ("alpha", "bravo", "charlie", "delta")
 
@@ -127,3 +127,25 @@ def test_the_ledger_shows_only_masked_sums_leaving(site):
     site.server("--rounds", 1, "--secure-aggregation").succeeds()
     lines = (site.folder / "alpha.node/ledger.jsonl").read_text().splitlines()
     assert {name for line in lines for name in json.loads(line)["shapes"]} == {"masked"}
+
+
+def test_unequal_nodes_are_clipped_alike_in_both_modes_unless_clipping_is_off(site):
+    site.invite(*NAMES[:3])
+    site.nodes(*NAMES[:2])
+    site.node("charlie", prepare=partial(faults.scale_updates, 100))
+    modes = {"plain": (), "secure": ("--secure-aggregation",), "textbook": ("--no-clipping",)}
+    for out, options in modes.items():
+        site.server("--rounds", 2, *options, out=out).succeeds()
+    plain, secure, textbook = (site.folder / out for out in modes)
+    for run, clipped in ((plain, [1, 1]), (secure, [1, 1]), (textbook, [0, 0])):
+        assert [record["clipped"] for record in rounds(run)] == clipped
+    np.testing.assert_allclose(weights(secure), weights(plain), atol=1e-5)
+    assert np.abs(weights(textbook) - weights(plain)).max() > 0.1
+
+
+def test_a_node_that_does_not_clip_its_hundredfold_update_gets_no_model_delivered(site):
+    site.invite(*NAMES[:3])
+    site.nodes(*NAMES[:2])
+    site.node("charlie", prepare=partial(faults.spoil, "train", ["hundredfold"]))
+    site.server("--secure-aggregation").fails("total is absurd", "--resume")
+    assert not list(site.folder.glob("**/model.safetensors"))

@@ -1,10 +1,6 @@
 """A coordinator and its airlines as separate commands, set up as their people would."""
 
-import asyncio
-import threading
-import time
 import tomllib
-from contextlib import suppress
 
 import tomli_w
 
@@ -61,53 +57,14 @@ class Deployment:
     def reaches(self, round_number):
         until(lambda: len(rounds(self.run)) >= round_number, f"round {round_number}")
 
+    def models(self, name):
+        """The content of each model that a node holds, by its run."""
+        files = (self.folder / f"{name}.node/runs").glob("*/model.safetensors")
+        return {file.parent.name: file.read_bytes() for file in files}
 
-class Relay:
-    """Stands for a long link on loopback: it delays bytes each way, or while `cut` drops them."""
-
-    def __init__(self, target, delay=0.0):
-        self.port, self.cut = free_port(), False
-        self._target, self._delay = target, delay
-
-    def __enter__(self):
-        ready = threading.Event()
-        self._thread = threading.Thread(target=asyncio.run, args=(self._serve(ready),), daemon=True)
-        self._thread.start()
-        assert ready.wait(30)
-        return self
-
-    def __exit__(self, *_):
-        self._loop.call_soon_threadsafe(self._stop.set)
-        self._thread.join(30)
-
-    async def _serve(self, ready):
-        self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
-        server = await asyncio.start_server(self._join, "127.0.0.1", self.port)
-        ready.set()
-        await self._stop.wait()
-        server.close()
-
-    async def _join(self, reader, writer):
-        with suppress(OSError, asyncio.CancelledError):
-            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target)
-            await asyncio.gather(self._carry(reader, far_writer), self._carry(far_reader, writer))
-        writer.close()
-
-    async def _carry(self, reader, writer):
-        queue = asyncio.Queue()
-
-        async def deliver():
-            while True:
-                due, data = await queue.get()
-                await asyncio.sleep(due - time.monotonic())
-                if not data:
-                    return writer.close()
-                writer.write(data)
-
-        delivering = asyncio.create_task(deliver())
-        with suppress(OSError):
-            while data := await reader.read(1 << 16):
-                if not self.cut:
-                    queue.put_nowait((time.monotonic() + self._delay, data))
-        queue.put_nowait((time.monotonic() + self._delay, b""))
-        await delivering
+    def give(self, name, frame):
+        """Invite a node with a file of its own, and return that file."""
+        self.start("invite", "home", name).succeeds()
+        frame.to_csv(file := self.folder / f"{name}.csv", index=False)
+        self.edit(name, data={"path": str(file)})
+        return file

@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import itertools
 import os
 import signal
 import sys
@@ -148,6 +149,49 @@ def die_at_secure_stage(stage, round_number):
         return honest(message, *rest)
 
     client_app.take_part = take_part
+
+
+def die_at_message(number):
+    """Be killed on receiving the nth message, whatever it asks."""
+    from fedphm_client import client_app
+
+    honest, count = client_app._respond, itertools.count(1)
+    client_app._respond = lambda *given: _die() if next(count) == number else honest(*given)
+
+
+def die_at_exchange(number):
+    """Be killed when the replies of the nth exchange are in. Prints each one's number."""
+    from fedphm_server.hosting.flower import Link
+
+    honest, count = Link.send_and_receive, itertools.count(1)
+
+    def send_and_receive(*given, **named):
+        replies = honest(*given, **named)
+        print(this := next(count), flush=True)
+        return _die() if this == number else replies
+
+    Link.send_and_receive = send_and_receive
+
+
+def skip_report():
+    """It takes longer than a tiny run."""
+    from fedphm_server import server_app
+
+    server_app.write_report = lambda job: None
+
+
+def pad(kind, size):
+    """Make a run's messages of that kind heavier, both ways, as a larger model would."""
+    from fedphm.protocol.messages import Reply, Request
+
+    for envelope in (Request, Reply):
+
+        def to_content(self, honest=envelope.to_content):
+            content = honest(self)
+            content["fedphm"]["padding"] = bytes(size * (self.kind == kind))
+            return content
+
+        envelope.to_content = to_content
 
 
 def record_plain_replies(folder):
