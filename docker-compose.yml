@@ -6,8 +6,10 @@
 x-data: &data
   type: bind
   source: ${FEDPHM_DATA:-./deploy}
-  target: /data/${FEDPHM_DATA:-unused}  # keeps the file's name, which tells its format
+  # This keeps the file's name, which tells its format. The prefix is for `..` to climb.
+  target: /data/_/_/_/_/_/_/_/_/${FEDPHM_DATA:-unused}
   read_only: true
+  bind: {create_host_path: false}
 
 x-container: &container
   image: fedphm:local
@@ -33,7 +35,7 @@ services:
     depends_on:
       folder: {condition: service_completed_successfully}
     environment:
-      FEDPHM_DATA: ${FEDPHM_DATA:+/data/${FEDPHM_DATA}}
+      FEDPHM_DATA: ${FEDPHM_DATA:+/data/_/_/_/_/_/_/_/_/${FEDPHM_DATA}}
       FEDPHM_OFFLINE: ${FEDPHM_OFFLINE:-}
       FEDPHM_LOG_FORMAT: ${LOG_FORMAT:-}
       FEDPHM_SUBSET: ${SUBSET:-}

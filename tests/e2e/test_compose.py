@@ -95,6 +95,16 @@ def test_it_gives_the_weights_of_a_local_run_on_the_users_data(compose, fedphm, 
     assert contained["rmse"] == pytest.approx(local["rmse"], rel=1e-4)
 
 
+def test_a_relative_path_keeps_its_test_set_and_a_missing_one_is_an_error(compose, fleet, tmp_path):
+    shutil.copytree(fleet, tmp_path / "CMAPSS").chmod(0o755)
+    compose(*UP, FEDPHM_DATA="../CMAPSS", NODES=2, **SHORT)
+    assert summary(compose.runs()[0])["test"]["last_cycle"]["n"] == 28
+    done = compose(*UP, FEDPHM_DATA="../absent", NODES=2, check=False)
+    assert done.returncode != 0
+    assert "absent" in done.stdout
+    assert not (tmp_path / "absent").exists()
+
+
 def test_the_gear_task_runs(compose):
     compose(*UP, TASK="gear", NODES=2, **SHORT)
     assert summary(compose.runs()[0])["test"]["n"] > 0
@@ -126,6 +136,7 @@ def test_a_coordinator_and_an_airline_each_run_from_their_own_file(compose, flee
         "FEDPHM_FOLDER": folders["airline"],
         "FEDPHM_USER": user,
         "NAME": "acme",
+        "FLEET_PORT": free_port(),
     }
     # The two projects have separate networks, and meet only at the port published on this host.
     bridge = json.loads(subprocess.check_output(["docker", "network", "inspect", "bridge"]))
@@ -141,6 +152,10 @@ def test_a_coordinator_and_an_airline_each_run_from_their_own_file(compose, flee
     (folders["airline"] / "acme.toml").write_text(f'{invitation}[data]\npath = "train_FD004.txt"\n')
     shutil.copy(fleet / "train_FD004.txt", folders["airline"])
     compose("up", "--detach", "--wait", **airline)
+    assert httpx.get(f"http://127.0.0.1:{airline['FLEET_PORT']}/healthz").status_code == 200
+    assert (
+        "HTTPS_PROXY: proxy:3128" in compose("config", HTTPS_PROXY="proxy:3128", **airline).stdout
+    )
     (model,) = until(lambda: list(folders["airline"].glob("acme.node/runs/*/model.safetensors")))
     assert (
         model.read_bytes() == (folders["coordinator"] / "runs/first/model.safetensors").read_bytes()

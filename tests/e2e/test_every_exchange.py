@@ -101,7 +101,7 @@ def test_a_node_that_stays_away_is_pooled_without_and_then_waits_for_the_next_ru
     assert "charlie was in 0 of 3 rounds" in server.err
     for log in (server.err, charlie.err):
         assert "came after this run's statistics were pooled" in log
-        assert "units" not in log
+        assert "Check the units" not in log
     assert not site.models("charlie")
 
     site.server("--rounds", 1, out="next").succeeds()

@@ -45,7 +45,7 @@ def compose_server(
     os.umask(0o002)  # the run folder's group is the host user's, who may then delete it
     shutil.rmtree(invitations, ignore_errors=True)
     config = options.resolve()
-    # The folders that `..` climbs out of are no more than a prefix in docker-compose.yml.
+    # Docker mounts the data at the normal form of this path, whose other folders do not exist.
     found = reading.source(os.path.normpath(data)) if data else load_task(config).demo.source()
     out = jobs.new_run_folder(runs, "run")
     job = jobs.sharing_job(config, out, found)

@@ -132,15 +132,15 @@ class Attendance:
 
     def absent(self, asked: dict[int, str]) -> dict[str, Absence]:
         names = sorted(self._seen - set(asked.values()))
-        return {name: self.refusals.get(name, Absence("offline")) for name in names}
+        known = self.refusals | dict.fromkeys(self._job.revoked(), Absence(REVOKED))
+        return {name: known.get(name, Absence("offline")) for name in names}
 
     def account_for(self, left_out: dict[str, Absence]) -> None:
         """Turn out the nodes whose data does not fit, and log each reason when it is new."""
         for session, name in list(self._joined.items()):
             if name in left_out and left_out[name].code == RefusalCode.MISFIT:
                 self._turn_out(session, name, left_out[name])
-        revoked = self._job.revoked() if left_out else set()
-        reasons = {n: REVOKED if n in revoked else left_out[n].reason for n in sorted(left_out)}
+        reasons = {name: left_out[name].reason for name in sorted(left_out)}
         for name, reason in reasons.items():
             if self._state.left_out.get(name) != reason:
                 log.warning("%s is left out: %s", name, reason)

@@ -59,6 +59,7 @@ from starlette.requests import Request
 
 from fedphm.protocol.enrolment import Denial, DeniedError
 from fedphm.protocol.masks import replace_helpers
+from fedphm_server.run_state import REVOKED
 
 SECAGG_RECORD = RECORD_KEY_CONFIGS
 MASKED_VECTORS = Key.MASKED_PARAMETERS
@@ -168,7 +169,7 @@ class Link(InMemoryGrid):
         for key in known.keys() - names_by_key.keys():
             if known[key].status != NodeStatus.UNREGISTERED:
                 self.state.delete_node(NOOP_FLWR_AID, known[key].node_id)
-                self._give_up_on(known[key].node_id, "it was revoked")
+                self._give_up_on(known[key].node_id, REVOKED, ErrorCode.UNKNOWN)
                 self.on_message(known[key].node_id)
 
     def count_online(self, node: int, seconds: float) -> None:
