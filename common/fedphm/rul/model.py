@@ -1,7 +1,9 @@
 """A trained remaining-life model, as users call it."""
 
+import logging
+import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,14 +12,19 @@ from fedphm.errors import ConfigError
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.data.reader import read_histories
 from fedphm.rul.evaluation.plots import engine_charts
+from fedphm.rul.evaluation.test_fleet import TestFleet
 from fedphm.rul.forecast_table import FleetForecast, cycle_rows, forecast_table, latest_rows, ranked
 from fedphm.rul.models.base import RulModel
 from fedphm.rul.models.distribution import COVERAGE
 from fedphm.rul.models.evidence import Evidence
+from fedphm.rul.operations.drivers import drivers_text, find_drivers
+from fedphm.rul.operations.in_sample import in_sample
 from fedphm.source import Source
 from fedphm.task import Data, TrainedModel
-from fedphm.types import Array
+from fedphm.types import Array, Metrics
 from fedphm.views.charts import Chart
+
+log = logging.getLogger(__name__)
 
 
 class TrainedRulModel(TrainedModel):
@@ -32,17 +39,19 @@ class TrainedRulModel(TrainedModel):
         within: float | Sequence[float] | None = None,
         coverage: float | None = None,
         events: Data | None = None,
+        explain: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
         """A row for each engine at its latest cycle, or with `all_cycles` at every cycle.
 
         With `rank`, the engine with the least life left at its latest cycle comes first. Each of
-        `within` adds the chance of failing within that many cycles.
+        `within` adds the chance of failing within that many cycles. `explain` adds, in each
+        engine's last row, the sensors that shorten its forecast most.
         """
         if options:
             raise ConfigError(
                 f"a remaining-life model has no option {', '.join(options)}; its options are "
-                "all_cycles, rank, units, within, coverage and events"
+                "all_cycles, rank, units, within, coverage, events and explain"
             )
         horizons, coverage = (
             np.ravel(() if within is None else within).tolist(),
@@ -52,7 +61,35 @@ class TrainedRulModel(TrainedModel):
         fleet = self.read(data, events, units)
         rows = cycle_rows(fleet) if all_cycles else latest_rows(fleet)
         table = forecast_table(self.forecast(fleet, rows), horizons, coverage)
+        if explain:
+            latest = latest_rows(fleet)
+            names = data.columns if isinstance(data, Source) else {}
+            drivers = find_drivers(self, fleet, fleet.life[latest], names)
+            text = pd.Series(map(drivers_text, drivers), latest)
+            table["drivers"] = text.reindex(rows, fill_value="").to_numpy()
         return ranked(table) if rank else table
+
+    def evaluate(
+        self, data: Source | str | os.PathLike[str], training: Source | None = None
+    ) -> Metrics:
+        """With `in_sample` added if the model trained on these engines, or may have.
+
+        `training` is data that it is known to have trained on.
+        """
+        source = data if isinstance(data, Source) else Source(path=data)
+        test = cast(TestFleet, self.test_set(source))
+        figures = self.marked(self.score(test), source.simulated)
+        if seen := in_sample(self, test.fleet, training):
+            log.warning(
+                "%s %s, and figures that are in-sample flatter a model; `fedphm backtest` "
+                "forecasts each engine by a network that did not train on it",
+                source.name,
+                "holds engines that the model trained on"
+                if seen == "yes"
+                else "has the form of training data. The model may have trained on it",
+            )
+            figures["in_sample"] = seen
+        return figures
 
     def check_terms(self, within: Sequence[float], coverage: float = COVERAGE) -> None:
         horizon, unit = self.model.horizon, self.model.time_unit

@@ -47,7 +47,7 @@ def compare(
 def gain(
     config: Annotated[Path, typer.Argument(metavar="NAME.toml", help="Your node's config.")],
     model: Annotated[
-        Path | None, typer.Argument(help="A delivered model (default: the latest).")
+        Path | None, typer.Argument(help="A delivered model (default: the one in use).")
     ] = None,
     data: OptionalDataPath = None,
     folder: Annotated[
@@ -58,12 +58,12 @@ def gain(
 ) -> None:
     """Set a delivered model beside one trained on this node's data alone. Sends nothing."""
     from fedphm_client.config import read_node_config
-    from fedphm_client.deliveries import check_unchanged, latest_model
+    from fedphm_client.deliveries import check_unchanged, model_in_use
 
     if out:
         check_new(out)
     node = read_node_config(config, data=data, folder=folder)
-    model = model or latest_model(node)
+    model = model or model_in_use(node)
     delivered = load_model(model)
     if not test:
         check_unchanged(node, model)

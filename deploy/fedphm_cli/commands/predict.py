@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fedphm import load_model
-from fedphm_cli.options.data import DataArgument, DataOptions, DataPath, with_data_options
+from fedphm_cli.options.data import DataOptions, with_data_options
+from fedphm_cli.options.model import ModelOrNode, OtherData, find_inputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,8 +25,11 @@ ModelPath = Annotated[Path, typer.Argument(help="A model.safetensors, or its run
 @with_data_options
 def predict(
     reading: DataOptions,
-    model: ModelPath,
-    file: DataArgument,
+    model: ModelOrNode,
+    file: Annotated[
+        str | None,
+        typer.Argument(metavar="[DATA]", help="A file, folder or SQL URL (default: the node's)."),
+    ] = None,
     all_cycles: Annotated[bool, typer.Option("--all-cycles", help="Not only the latest.")] = False,
     rank: Annotated[bool, typer.Option("--rank", help="The most urgent engines first.")] = False,
     unit: Annotated[
@@ -38,6 +42,9 @@ def predict(
     coverage: Annotated[
         float | None, typer.Option(help="The share that the interval covers (default: 0.9).")
     ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the sensors that shorten each forecast most.")
+    ] = False,
     plot: Annotated[
         Path | None,
         typer.Option(help="Draw --unit, or the most urgent engines, as .png, .svg or .pdf."),
@@ -47,20 +54,20 @@ def predict(
     ] = False,
 ) -> None:
     """Print predictions as CSV."""
-    source = reading.source(file)
+    inputs = find_inputs(model, reading, file)
+    source = inputs.source
     if plot:
         from fedphm.views.images import check_plot_name, save_charts
 
         check_plot_name(plot)
-    loaded = load_model(model)
+    loaded = load_model(inputs.model_file())
     if loaded.simulated:
         log.warning("this model was trained on SIMULATED data")
     elif source.simulated:
         log.warning("%s is SIMULATED data", source.name)
 
-    table = loaded.predict(
-        source, all_cycles=all_cycles, rank=rank, units=unit, within=within, coverage=coverage
-    )
+    terms = {"within": within, "coverage": coverage, "explain": explain}
+    table = loaded.predict(source, all_cycles=all_cycles, rank=rank, units=unit, **terms)
     if plot:
         save_charts(loaded.charts(source, unit), plot)
     _print_csv(table, spreadsheet)
@@ -78,6 +85,14 @@ def _print_csv(table: "pd.DataFrame", spreadsheet: bool) -> None:
 
 @app.command()
 @with_data_options
-def evaluate(reading: DataOptions, model: ModelPath, data: DataPath) -> None:
+def evaluate(reading: DataOptions, model: ModelOrNode, data: OtherData = None) -> None:
     """Print a model's figures on labelled test data, as JSON."""
-    print(json.dumps(load_model(model).evaluate(reading.source(data)), indent=2), flush=True)
+    from fedphm.rul.model import TrainedRulModel
+
+    inputs = find_inputs(model, reading, data)
+    loaded = load_model(inputs.model_file())
+    if inputs.node and isinstance(loaded, TrainedRulModel):
+        figures = loaded.evaluate(inputs.source, training=inputs.node.data)
+    else:
+        figures = loaded.evaluate(inputs.source)
+    print(json.dumps(figures, indent=2), flush=True)

@@ -1,0 +1,1 @@
+"""The routes: pages, the JSON API and metrics, behind one token."""

@@ -1,0 +1,1 @@
+"""Running a fleet on a model: reasons, planning, the back-test, and judging a new model."""
