@@ -8,7 +8,7 @@ import numpy as np
 
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.screening.conditions import Usual, usual_readings
-from fedphm.rul.screening.suspects import HUGE, is_code, is_unmistakable, median, quantiles
+from fedphm.rul.screening.suspects import FEWEST, HUGE, is_code, is_unmistakable, median, quantiles
 from fedphm.types import Array
 
 # In widths of the usual readings. If noise is normal, a width is 3.3 standard deviations.
@@ -19,7 +19,8 @@ _FAR = 100
 _LEAP = 20  # times the reading before
 _WINDOW = 9  # rows on each side, whose median outvotes a burst of five
 _COMMON = 0.05
-_LONG_RECORD = 1000  # rows
+_SHORT_RECORD = 30  # rows, below which the usual width is too uncertain to tell a spike
+_LONG_RECORD = 1000
 
 
 def wild_sensors(fleet: Fleet, usual: Usual) -> Array:
@@ -29,7 +30,7 @@ def wild_sensors(fleet: Fleet, usual: Usual) -> Array:
     for sensor in np.flatnonzero(unusual.any(axis=0)).tolist():
         rows = np.flatnonzero(unusual[:, sensor])
         column = _Column(fleet, fleet.sensors[:, sensor], usual, sensor, rows)
-        spikes = column.spikes()
+        spikes = column.spikes() & (len(wild) >= _SHORT_RECORD)
         # Conditions that a long record has seldom met put most of a row off together.
         alone = (unusual[rows[spikes]].mean(axis=1) < 0.5) & (len(wild) >= _LONG_RECORD)
         spikes[spikes] = alone | usual.basis.knows(fleet.settings[rows[spikes]])
@@ -117,9 +118,19 @@ class _Column:
         (low, before, high), (least, after, most) = (
             quantiles(side, 0.25, 0.5, 0.75) for side in (self.before, self.after)
         )
+        calm = ~(np.abs(self.before) > _UNUSUAL * self.width).any(axis=0)
+        # A first reading has one side, and is a spike if the next is ordinary and not half way.
+        alone = np.isnan(before) & (np.abs(self.after[0]) < _UNUSUAL * self.width)
+        before = np.where(alone, after, before)
         restless = 2 * np.fmin(high - low, most - least)
         width = np.maximum(self.width, np.maximum(restless, np.abs(before - after)))
         beyond = np.minimum(np.abs(self.residual - before), np.abs(self.residual - after))
         # A machine that is still starting up swings honestly, though not by half its reading.
-        settled = np.isfinite(self.before[-1]) | (beyond > self.size / 2)
-        return np.asarray((beyond > _SPIKE * width) & settled & ~is_code(self.value))
+        settled = calm | np.isfinite(self.before[-1]) | (beyond > self.size / 2)
+        spikes = (beyond > _SPIKE * width) & settled & ~is_code(self.value)
+
+        # A last reading may be a true jump, unless the feed has often shown it and taken it back.
+        seen = np.sort(self.residual[spikes])
+        below, above = (np.searchsorted(seen, self.residual + s * 2 * self.width) for s in (-1, 1))
+        jumped = np.isnan(after) & (np.abs(self.residual - before) > _SPIKE * self.width)
+        return np.asarray(spikes | (jumped & (above - below >= FEWEST)))

@@ -212,3 +212,15 @@ def test_three_engines_of_nasas_fd004_do_go_back_to_new(real_data):
     lives = screened(real(real_data / "cmapss" / "train_FD004.txt.gz"))
     assert lives.units[lives.suspected].tolist() == ["71", "179", "185"]
     assert not np.isnan(lives.sensors).any()
+
+
+def test_a_move_to_other_settings_is_no_overhaul():
+    worn = history(np.linspace(0, 60, 400) + noise(400))
+    moved = replace(worn, settings=(worn.cycle[:, None] > 150) * 1.0)
+    assert screened(moved) is moved
+
+
+def test_a_glitch_that_the_feed_keeps_making_is_rejected_at_either_end_too():
+    rows = [0, *range(40, 400, 50), 399]
+    dirty = edited(history(100 + noise(400)), "sensors", rows, lambda x: x / 2)
+    assert np.flatnonzero(screened(dirty).rejected).tolist() == rows
