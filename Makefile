@@ -1,17 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.installed
+INSTALLED := .venv/.installed
+READY := .venv/.ready-to-develop
+LOWEST := .venv/lowest
 
-.PHONY: install demo test test-slow test-compose check benchmark reproduce
+.PHONY: install demo test test-slow test-compose test-kubernetes test-lowest lock check benchmark reproduce
 
-install: $(READY)
+install: $(INSTALLED)
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+$(INSTALLED): pyproject.toml constraints.txt
+	PYTHON=$(PYTHON) deploy/make-venv .venv
+	$(BIN)/pip install --editable .
 	touch $@
 
-demo: $(READY)
+$(READY): $(INSTALLED)
+	$(BIN)/pip install --editable '.[dev]'
+	touch $@
+
+demo: $(INSTALLED)
 	$(BIN)/fedphm demo
 
 test: $(READY)
@@ -22,6 +28,18 @@ test-slow: $(READY)
 
 test-compose: $(READY)
 	$(BIN)/pytest -m compose
+
+test-kubernetes: $(READY)
+	$(BIN)/pytest -m kubernetes
+
+test-lowest: $(READY)
+	PYTHON=$(PYTHON) deploy/make-venv $(LOWEST)
+	$(BIN)/python deploy/pins.py lowest > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --constraint $(LOWEST)/pins.txt --editable '.[dev]'
+	$(LOWEST)/bin/pytest --numprocesses 3 --dist worksteal
+
+lock: $(READY)
+	$(BIN)/python deploy/pins.py lock > deploy/image.lock
 
 check: $(READY)
 	$(BIN)/ruff check .
