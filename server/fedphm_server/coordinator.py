@@ -161,7 +161,7 @@ class Coordinator:
         return self._checkpoint.request(kind, {"weights": self._weights}, expects=expects, **fields)
 
     def _working_time(self) -> float:
-        return time.monotonic() - self._attendance.waited
+        return time.monotonic() - self._state.waited
 
     @property
     def _weights(self) -> Array:

@@ -65,6 +65,8 @@ class RunState:
     records: tuple[RoundRecord, ...] = ()
     online: tuple[str, ...] = ()
     waiting: Wait | None = None
+    waited: float = 0
+    """Seconds so far, which count towards no round."""
     left_out: dict[str, str] = field(default_factory=dict)
     """Who missed the latest exchange, and why."""
     posted: float | None = None

@@ -14,10 +14,11 @@ from flwr.serverapp import Grid
 
 from fedphm.errors import FedphmError
 from fedphm.views.text import duration_text
+from fedphm_server.dashboard.report import write_report
 from fedphm_server.federation.delivery import Delivery, abandon
 from fedphm_server.job import Job
 from fedphm_server.run_folder import RunFolder
-from fedphm_server.server_app import cause_of
+from fedphm_server.server_app import cause_of, recall
 from fedphm_server.service import Service, folder_name, start_of
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,8 @@ class Schedule:
         latest = next(reversed(self._service.folders()), None)
         if latest and not (latest.finished or latest.failure()):
             self._attempt(latest)
+        elif latest and latest.finished:
+            self._complete(latest)
         due = start_of(latest) + self._every if latest else datetime.now(UTC)
         while True:
             self._wait_until(due)
@@ -58,6 +61,12 @@ class Schedule:
                 folder.give_up(cause_of(error))
                 if not folder.finished and (checkpoint := folder.stored()):
                     abandon(self._grid, checkpoint)
+
+    def _complete(self, folder: RunFolder) -> None:
+        """Write the report of a run that was killed between its summary and that."""
+        with suppress(FedphmError):  # a new run will say what is wrong with the options
+            recall(job := self._plan(folder.path))
+            write_report(job)
 
     def _wait_until(self, due: datetime) -> None:
         if (left := (due - datetime.now(UTC)).total_seconds()) <= 0:

@@ -21,8 +21,11 @@ def test_three_runs_with_a_kill_between_and_within_them_end_whole(site):
     *_, charlie = site.nodes(*NAMES)
     start = partial(site.server, "--rounds", 3, out="runs")
 
-    start("--every", "1h").says("next run at").kill()
+    assert (
+        start("--every", "1h", prepare=partial(faults.die_while_writing, "report", 1)).wait() == -9
+    )
     start("--every", "1h").says("next run at").kill()  # a restart does not bring the next forward
+    assert (folders(site)[0] / "report.html").exists()
     assert len(folders(site)) == 1
 
     charlie.kill()

@@ -10,6 +10,7 @@ import typer
 
 from fedphm.errors import ConfigError
 from fedphm.views.site import Site
+from fedphm_cli import garbage
 from fedphm_cli.options.dashboard import with_dashboard_options
 from fedphm_cli.options.data import DataOptions, OptionalDataPath, TestPath, with_data_options
 from fedphm_cli.options.run import (
@@ -149,6 +150,7 @@ def server(
     else:
         job = planner.start_or_resume(out) if start_or_resume else planner.job(out, resume=resume)
         serve = partial(host, job)
+    garbage.settle()
     with listen(home.settings.bind, home.settings.port) as sock:
         log.info("listening for nodes on %s port %d", home.settings.bind, home.settings.port)
         serve(home, sock, site)

@@ -38,12 +38,6 @@ def point_to_better_model(options: RunOptions, job: Job) -> None:
         log.info("training the paper's network; --model trend is more accurate")
 
 
-def make_job(config: RunConfig, out: Path, **settings: Any) -> Job:
-    job = Job(load_task(config), RunFolder(out), **settings)
-    garbage.settle()
-    return job
-
-
 def new_run_folder(parent: Path, label: str) -> Path:
     stamp = f"{label}-{datetime.now():%Y%m%d-%H%M%S}"
     names = (f"{stamp}-{number}" if number > 1 else stamp for number in count(1))
@@ -55,4 +49,6 @@ def sharing_job(config: RunConfig, out: Path, data: Source, **settings: Any) -> 
     if not RunFolder(out).finished:
         data.check_exists()
     config = config.model_copy(update=load_task(config).benchmark_options(data))
-    return make_job(config, out, data=data, shares_data=True, **settings)
+    job = Job(load_task(config), RunFolder(out), data=data, shares_data=True, **settings)
+    garbage.settle()
+    return job

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fedphm.config import FEWEST_SECURE_NODES, OPERATIONAL, ROBUST_STRATEGIES, RunConfig
 from fedphm.errors import ConfigError
+from fedphm.registry import load_task
 from fedphm.source import Source
 from fedphm_cli.launch import jobs
 from fedphm_cli.options.run import RunOptions
@@ -36,15 +37,15 @@ class Planner:
         if RunFolder(out).stored():
             raise ConfigError(f"{out} holds a single run; with --every, --out is a folder of runs")
         config = self._config(self._given(None))
-        jobs.make_job(config, out, data=self.data, test_data=self.test).starting_point()
+        Job(load_task(config), RunFolder(out), data=self.data, test_data=self.test).starting_point()
         out.mkdir(parents=True, exist_ok=True)
 
     def job(self, out: Path, *, resume: bool) -> Job:
         given = self._given(jobs.stored_run(out, resume))
         members = self._members()
-        job = jobs.make_job(
-            self._config(given),
-            out,
+        job = Job(
+            load_task(self._config(given)),
+            RunFolder(out),
             resume=resume,
             data=self.data,
             test_data=self.test,
@@ -58,10 +59,11 @@ class Planner:
             nonlocal members
             before, members = members, self._members()
             if "nodes" in job.automatic and members not in (0, before):
+                log.info("the members have changed, and are now %d", members)
                 try:
                     raise SupersededError(self.job(out, resume=resume))
                 except ConfigError as error:
-                    log.warning("there are now %d members, which will not do: %s", members, error)
+                    log.warning("still waiting, since they will not do: %s", error)
 
         job = replace(job, check_plan=check_plan)
         job.starting_point()

@@ -1,8 +1,8 @@
 """Who is in the run: admitting nodes, giving them its statistics, and waiting for them."""
 
 import logging
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from flwr.serverapp import Grid
@@ -12,13 +12,11 @@ from fedphm.types import nest
 from fedphm.views.text import duration_text
 from fedphm_server.checkpoint import Checkpoint
 from fedphm_server.federation.exchange import Absence, ask
+from fedphm_server.federation.waiting import STRAGGLER_WAIT, wait_for
 from fedphm_server.job import Job
-from fedphm_server.run_state import REVOKED, Wait
+from fedphm_server.run_state import REVOKED
 
 log = logging.getLogger(__name__)
-
-STRAGGLER_WAIT = 30  # seconds that a run with a quorum waits for a node that was here before
-_REMINDER = 60  # seconds between lines that say who is awaited
 
 
 class Session(NamedTuple):
@@ -44,8 +42,7 @@ class Attendance:
         self._gathered = False
         self.refusals: dict[str, Absence] = {}
         """Of the nodes that are out of this run, unless they connect anew."""
-        self.waited = 0.0
-        """Seconds spent waiting for nodes to connect."""
+        self._wait = partial(wait_for, job.state)
 
     @property
     def members(self) -> set[str]:
@@ -55,10 +52,11 @@ class Attendance:
     def gather(self) -> None:
         """Wait for the nodes. Unless all are needed, a quorum will do once time is up."""
         config, checkpoint = self._config, self._checkpoint
-        wanted = len(checkpoint.latest.participants) if checkpoint.latest else config.nodes
-        wanted -= len(self._seen & self._job.revoked()) if not checkpoint.latest else 0
-        fewest = wanted if self._job.shares_data else config.replies_needed
-        wanted = max(wanted, fewest)
+        expected = len(checkpoint.latest.participants) if checkpoint.latest else config.nodes
+        if not checkpoint.latest:
+            expected -= len(self._seen & self._job.revoked())
+        fewest = expected if self._job.shares_data else config.replies_needed
+        wanted = max(expected, fewest)
         log.info("waiting up to %s for %d nodes", duration_text(config.wait), wanted)
 
         def online() -> int:
@@ -66,10 +64,10 @@ class Attendance:
                 self._job.check_plan()
             return len(self._online())
 
-        if checkpoint.latest and self._wait(online, fewest, fewest, config.wait) >= fewest:
-            self._wait(online, wanted, fewest, self._patience)
-        elif not checkpoint.latest:
+        if not checkpoint.latest:
             self._wait(online, wanted, fewest, config.wait)
+        elif self._wait(online, fewest, fewest, config.wait) >= fewest:
+            self._wait(online, wanted, fewest, self._patience)
         if (came := online()) < wanted:
             shortfall = f"only {came} of {wanted} nodes came in time"
             if came < fewest:
@@ -78,6 +76,7 @@ class Attendance:
 
         self.present()
         self._gathered = True
+        # One that dropped out while it read its data is given time to come back.
         self._wait(lambda: len(self.present()) + len(self.refusals), came, fewest, self._patience)
         for name, absence in self.refusals.items():
             if absence.code == RefusalCode.CHANGED_DATA and self._job.shares_data:
@@ -100,7 +99,7 @@ class Attendance:
     def quorum(self) -> dict[int, str]:
         """The nodes that are present, once there are enough."""
         needed, wait = self._config.replies_needed, self._config.wait
-        if len(nodes := self.present()) < needed and not self.hopeless:
+        if len(nodes := self.present()) < needed and not self._hopeless:
             words = len(nodes), needed, duration_text(wait)
             log.warning("no quorum: %d of %d nodes; waiting up to %s", *words)
             self._wait(lambda: len(self.present()), needed, needed, wait)
@@ -125,7 +124,7 @@ class Attendance:
         return here()
 
     @property
-    def hopeless(self) -> bool:
+    def _hopeless(self) -> bool:
         """So many have refused that the others cannot make a quorum."""
         others = max(len(self._seen), self._config.nodes) - len(self.refusals)
         return bool(self.refusals) and others < self._config.replies_needed
@@ -217,17 +216,3 @@ class Attendance:
         if absence.code in (RefusalCode.MISFIT, RefusalCode.UNCOVERED):
             # It may come back with corrected data, which is then no change to refuse.
             self._checkpoint.fingerprints.pop(name, None)
-
-    def _wait(self, count: Callable[[], int], wanted: int, fewest: int, seconds: float) -> int:
-        """Until `count` reaches `wanted`, or time is up. Returns the last count."""
-        state, stage, until = self._state, self._state.stage, time.time() + seconds
-        start = reminded = time.monotonic()
-        while (present := count()) < wanted and (now := time.monotonic()) - start < seconds:
-            state.stage, state.waiting = "waiting", Wait(present, wanted, fewest, until)
-            if now - reminded > _REMINDER:
-                reminded = now
-                log.info("still waiting; online: %s", ", ".join(state.online) or "none")
-            time.sleep(min(0.25, 0.005 + (now - start) / 50))
-        state.stage, state.waiting = stage, None
-        self.waited += time.monotonic() - start
-        return present

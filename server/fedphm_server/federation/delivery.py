@@ -11,8 +11,9 @@ from fedphm.errors import FederationError
 from fedphm.io.model_file import MODEL_FILE
 from fedphm.views.text import duration_text
 from fedphm_server.checkpoint import Checkpoint
-from fedphm_server.federation.attendance import STRAGGLER_WAIT, Session, sessions
+from fedphm_server.federation.attendance import Session, sessions
 from fedphm_server.federation.exchange import Absence, ask
+from fedphm_server.federation.waiting import STRAGGLER_WAIT
 from fedphm_server.run_folder import RunFolder
 
 log = logging.getLogger(__name__)

@@ -181,6 +181,10 @@ class Link(InMemoryGrid):
         message = self._awaited.get(node)
         return message is not None and message.metadata.message_id != received
 
+    def awaits_masked(self, node: int) -> bool:
+        message = self._awaited.get(node)
+        return message is not None and SECAGG_RECORD in message.content
+
     # The Fleet routes
 
     def authenticate(self, request: Request) -> int:

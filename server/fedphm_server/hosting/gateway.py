@@ -32,6 +32,7 @@ from fedphm_server.hosting.polls import Polls
 log = logging.getLogger(__name__)
 
 MAX_REPLY_BYTES = 32 << 20
+_MASKED = 4  # times as many bytes for the same sums
 _MAX_CALL_BYTES = 4 << 10
 _CALL_SECONDS = 10  # to send any body but a reply's, which has the whole round
 _LARGE_BYTES = 256 << 10  # more than a socket takes at once
@@ -107,7 +108,8 @@ class Gateway:
             raise DeniedError(Denial.UNAUTHENTICATED)  # so it activates, and one of the two stays
         if route == "push-messages":
             seconds = max(self._link.timeout, _CALL_SECONDS)
-            body = await _body(request, MAX_REPLY_BYTES, seconds, partial(polls.transferring, node))
+            limit = MAX_REPLY_BYTES * (_MASKED if self._link.awaits_masked(node) else 1)
+            body = await _body(request, limit, seconds, partial(polls.transferring, node))
         else:
             body = await _body(request, _MAX_CALL_BYTES, _CALL_SECONDS)
         call, content = self._link.read_call(route, node, request, body), b""
