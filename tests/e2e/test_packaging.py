@@ -1,13 +1,20 @@
 """The distribution, installed as a user would, away from the checkout."""
 
+import gzip
 import os
+import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
+import httpx
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
-from harness import summary
+from breakage import as_on_windows
+from harness import free_port, summary, until
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,14 +31,45 @@ def test_an_installed_copy_runs_the_demo(tmp_path, origin):
             [tmp_path / "venv/bin" / program, *arguments], cwd=tmp_path, env=env, check=True
         )
 
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    making = [ROOT / "deploy/make-venv", tmp_path / "venv"]
+    subprocess.run(making, env=env | {"PYTHON": sys.executable}, check=True)
     if origin == "wheel":
         run("pip", "wheel", "--quiet", "--no-deps", ROOT)
     requirement = next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}")
-    run("pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt", requirement)
+    run("pip", "install", "--quiet", requirement)
     run("fedphm", "demo", "--out", "run")
     assert summary(tmp_path / "run")["test"]["last_cycle"]["rmse"] < 30
     assert (tmp_path / "run/report.html").exists()
+    assert not list(tmp_path.glob("venv/lib/*/site-packages/nvidia*"))
+
+
+def test_the_images_lock_has_every_dependency_within_its_bounds():
+    locked = dict(line.split("==") for line in (ROOT / "deploy/image.lock").read_text().split())
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for needed in map(Requirement, project["dependencies"]):
+        assert locked[canonicalize_name(needed.name)] in needed.specifier, "run `make lock`"
+    assert f"torch=={locked['torch']}" in (ROOT / "constraints.txt").read_text()
+
+
+def test_an_airlines_commands_need_nothing_that_windows_lacks(site, fleet, tmp_path):
+    def airline(*arguments):
+        return site.start(*arguments, prepare=as_on_windows, env={"FEDPHM_TOKEN": token})
+
+    token, data = "a-token-for-this-test", tmp_path / "engines.txt.gz"
+    data.write_bytes(gzip.compress((fleet / "train_FD004.txt").read_bytes(), 1))
+    site.invite("alpha")
+    site.edit("alpha", data={"path": str(data)})
+    site.server("--rounds", 2, "--dashboard", "off")
+    airline("check", "alpha.toml").succeeds()
+    airline("node", "alpha.toml", "--once").succeeds()
+    units = re.findall(r"^(\d+),", airline("predict", "alpha.toml").succeeds().out, re.MULTILINE)
+
+    address = f"127.0.0.1:{free_port()}"
+    airline("serve", "alpha.toml", "--bind", address).says(address)
+    bearer = {"Authorization": f"Bearer {token}"}
+    with httpx.Client(base_url=f"http://{address}", headers=bearer, trust_env=False) as client:
+        engines = until(lambda: client.get("/api/engines", timeout=60).json().get("engines"))
+    assert {engine["unit"] for engine in engines} == set(units)
 
 
 def test_help_imports_nothing_heavy():

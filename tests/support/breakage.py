@@ -1,7 +1,14 @@
 """Faults to start a `fedphm` process with, as its `prepare`."""
 
 import os
+import signal
 import sys
+
+_POSIX_ONLY = {
+    os: "fork forkpty pread pwrite fchmod fchown chown getuid geteuid getgid getegid setsid killpg "
+    "nice uname mkfifo sched_getaffinity getloadavg O_DIRECTORY O_NONBLOCK",
+    signal: "SIGHUP SIGKILL SIGQUIT SIGPIPE SIGUSR1 SIGUSR2 SIGALRM SIGCHLD alarm setitimer",
+}
 
 
 def without_pygal():
@@ -10,3 +17,13 @@ def without_pygal():
 
 def on_terminal(device):
     os.dup2(os.open(device, os.O_WRONLY | os.O_NOCTTY), 2)
+
+
+def as_on_windows():
+    """Take away names that Windows lacks, and have all of fedphm imported again without them."""
+    for module, names in _POSIX_ONLY.items():
+        for name in names.split():
+            delattr(module, name)
+    sys.modules.update(dict.fromkeys(("fcntl", "resource", "termios", "grp")))
+    for name in [name for name in sys.modules if name.startswith("fedphm")]:
+        del sys.modules[name]
