@@ -57,8 +57,8 @@ def test_an_airlines_commands_need_nothing_that_windows_lacks(site, fleet, tmp_p
 
     token, data = "a-token-for-this-test", tmp_path / "engines.txt.gz"
     data.write_bytes(gzip.compress((fleet / "train_FD004.txt").read_bytes(), 1))
-    site.invite("alpha")
-    site.edit("alpha", data={"path": str(data)})
+    site.start("invite", "home", "alpha").succeeds()
+    site.edit("alpha", data={"path": str(data), "run_to_failure": True})
     site.server("--rounds", 2, "--dashboard", "off")
     airline("check", "alpha.toml").succeeds()
     airline("node", "alpha.toml", "--once").succeeds()

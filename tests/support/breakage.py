@@ -6,7 +6,7 @@ import sys
 
 _POSIX_ONLY = {
     os: "fork forkpty pread pwrite fchmod fchown chown getuid geteuid getgid getegid setsid killpg "
-    "nice uname mkfifo sched_getaffinity getloadavg O_DIRECTORY O_NONBLOCK",
+    "nice mkfifo sched_getaffinity getloadavg O_DIRECTORY",
     signal: "SIGHUP SIGKILL SIGQUIT SIGPIPE SIGUSR1 SIGUSR2 SIGALRM SIGCHLD alarm setitimer",
 }
 
