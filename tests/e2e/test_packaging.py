@@ -65,7 +65,9 @@ def test_an_airlines_commands_need_nothing_that_windows_lacks(site, fleet, tmp_p
     units = re.findall(r"^(\d+),", airline("predict", "alpha.toml").succeeds().out, re.MULTILINE)
 
     address = f"127.0.0.1:{free_port()}"
-    airline("serve", "alpha.toml", "--bind", address).says(address)
+    service = airline("serve", "alpha.toml", "--bind", address)
+    until(lambda: service.out or not service.running, "the page's link")
+    assert address in service.out, service.err
     bearer = {"Authorization": f"Bearer {token}"}
     with httpx.Client(base_url=f"http://{address}", headers=bearer, trust_env=False) as client:
         engines = until(lambda: client.get("/api/engines", timeout=60).json().get("engines"))

@@ -21,6 +21,8 @@ def on_terminal(device):
 
 def as_on_windows():
     """Take away names that Windows lacks, and have all of fedphm imported again without them."""
+    import platformdirs  # noqa: F401  (it picks its code by the platform, which is still Linux)
+
     for module, names in _POSIX_ONLY.items():
         for name in names.split():
             delattr(module, name)
