@@ -104,16 +104,16 @@ def planning():
     sizes, ends = (ENGINES // 100, ENGINES // 10, ENGINES), 15 * np.arange(1, 9)
     held = {size: [] for size in sizes}
     with scratch() as folder:
-        for seed in SEEDS:
-            model, rng = load_model(trained(folder, seed)), np.random.default_rng(seed)
-            fleet = model.read(rows)
+        for seed in SEEDS:  # other models than those that the band's constants were taken from
+            model, rng = load_model(trained(folder, 10 + seed)), np.random.default_rng(seed)
+            fleet, step = model.read(rows), ends[0] / model.model.horizon
             for _ in range(4):
                 at = np.sort(rng.choice(len(rows), ENGINES, replace=False))
                 risks = model.forecast(fleet, at).forecast.risk(ends[:, None].astype(float))
                 failed = fleet.labels(None)[0][at] <= ends[:, None]
                 for size in sizes:
                     for members in np.split(rng.permutation(ENGINES), ENGINES // size):
-                        periods = plan(risks[:, members], shared_error(model.model))
+                        periods = plan(risks[:, members], shared_error(model.model), step)
                         held[size] += _held(periods, failed[:, members].sum(axis=1))
     heading(
         "engines", "fleets", "band holds a period's count", "the count so far", "spares suffice"

@@ -47,7 +47,7 @@ def schedule(
     ends = period * np.arange(1, min(reach // period, MOST_PERIODS) + 1)
     risks = outlook.forecast.risk(np.minimum(ends[:, None] * use, model.horizon)) * flying
     back = None if turnaround is None else int(np.ceil(min(turnaround / period, MOST_PERIODS)))
-    periods = plan(risks, shared_error(model), back)
+    periods = plan(risks, shared_error(model), period / reach, back)
 
     soonest, falls_in = np.argsort(outlook.forecast.mean / use), (risks < URGENT).sum(axis=0)
     return Schedule(

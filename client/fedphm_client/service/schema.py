@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from fedphm.rul.check import DataReport
 from fedphm.rul.operations.backtest import Backtest
 from fedphm.rul.operations.planning import Period
 from fedphm.rul.operations.urgency import Status
@@ -150,6 +151,7 @@ class Node(BaseModel):
 class Review(BaseModel):
     """The slow part of what tells whether to trust the forecasts."""
 
+    check: DataReport | None = None
     backtest: Backtest | None = None
     faults: dict[str, str] = Field({}, description="Why a part is missing, by its name.")
 

@@ -1,4 +1,4 @@
-"""The grounds for trusting the forecasts: the back-test, the node's models, and its ledger."""
+"""The grounds for trusting the forecasts: data check, back-test, models and ledger."""
 
 import logging
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fedphm.errors import FedphmError
+from fedphm.rul.check import check_records
 from fedphm.rul.model import TrainedRulModel
 from fedphm.rul.operations.backtest import backtest, past_records
 from fedphm.source import Source
@@ -27,7 +28,8 @@ def review(trained: TrainedModel, source: Source) -> Review:
     if not isinstance(trained, TrainedRulModel):
         return Review()
     parts: dict[str, Callable[[], Any]] = {
-        "backtest": lambda: backtest(trained, past_records(trained, source), source)
+        "check": lambda: check_records(source, trained.model.config),
+        "backtest": lambda: backtest(trained, past_records(trained, source), source),
     }
     found, faults = {}, {}
     for name, make in parts.items():

@@ -90,7 +90,8 @@ def test_trust_holds_the_verdicts_the_back_test_and_the_ledger(airline):
         ("good", 1, 1500, 1)
     ]
     failures = pd.read_csv(airline.folder / "events.csv").query("event == 'failure'")
-    assert len(trust.review.backtest.failures) == len(failures)
+    assert len(trust.review.backtest.failures) == trust.review.check.failures == len(failures)
+    assert {each.gaps for each in trust.review.check.columns if each.role == "sensor"} == {90}
 
 
 def test_posted_data_gets_the_same_forecasts_in_any_form_and_is_not_kept(airline):

@@ -94,6 +94,7 @@ def test_trust_fills_in_by_itself(page):
     click(page, "Trust")
     until(lambda: page.texts("#backtest table"), "the back-test")
     assert "The latest model was rejected" in page.texts("#model")[0]
+    assert "14 of the 17 columns" in page.texts("#check")[0]
     assert "1.5 kB" in page.texts("#node")[0]
 
 

@@ -11,8 +11,12 @@ from fedphm.types import Array
 
 SERVICE_LEVEL = 0.95
 _DRAWS = 1000
+_CERTAIN = 1e-5  # an engine whose risk is this near to 0 or 1 needs no draws
+# These two are what models trained on different simulated fleets showed on new engines.
+_SHARED = 3  # over the failures that a model was calibrated on
+_PERSISTENCE = 2 / 3  # horizons ahead over which a model errs in one direction
 _UNCOUNTED = 100  # failures that a model is taken to have learnt from, if it does not say
-_MOST_SHARED = 0.3
+_MOST_SHARED = 0.5
 
 
 class Count(BaseModel):
@@ -36,18 +40,27 @@ def shared_error(model: RulModel) -> float:
     In a large fleet it is most of the band, since the engines' own luck averages out.
     """
     failures = model.learned_from().get("failures", _UNCOUNTED) * model.withheld_share
-    return float(min(_MOST_SHARED, 1 / max(failures, 1)))
+    return float(min(_MOST_SHARED, _SHARED / max(failures, 1)))
 
 
-def plan(risks: Array, shared: float, turnaround: int | None = None) -> list[Period]:
+def plan(
+    risks: Array, shared: float, step: float = 0, turnaround: int | None = None
+) -> list[Period]:
     """`risks` is (periods, engines): the chance of failing by the end of each period.
 
-    Futures are drawn from a one-factor Gaussian copula. A removed engine is a spare again
-    `turnaround` periods after its own, or never. One that is fitted is taken not to fail.
+    Futures are drawn from a one-factor Gaussian copula. A period is `step` of the model's horizon.
+    A removed engine is a spare again `turnaround` periods after its own, or never.
     """
-    luck = _luck(risks.shape[1], shared)
-    thresholds = ndtri(risks.clip(0, 1)).astype(np.float32)
-    so_far = np.array([(luck < each[:, None]).sum(axis=0, dtype=np.int32) for each in thresholds])
+    luck, errors = _luck(risks.shape[1]), _model_errors(len(risks), step) * np.sqrt(shared)
+    so_far = np.empty((len(risks), _DRAWS), int)
+    for period, (risk, error) in enumerate(zip(risks, errors, strict=True)):
+        open_ = (risk > _CERTAIN) & (risk < 1 - _CERTAIN)
+        drawn = luck[open_] * np.float32(np.sqrt(1 - shared))
+        drawn += error.astype(np.float32)
+        failed = drawn < ndtri(risk[open_, None]).astype(np.float32)
+        so_far[period] = failed.sum(axis=0, dtype=np.int32) + (risk >= 1 - _CERTAIN).sum()
+    so_far = np.maximum.accumulate(so_far)
+
     in_shop = so_far.copy()
     if turnaround is not None:
         in_shop[turnaround + 1 :] -= so_far[: -turnaround - 1]
@@ -69,9 +82,15 @@ def _counts(expected: Array, drawn: Array) -> list[Count]:
 
 
 @lru_cache(maxsize=1)
-def _luck(engines: int, shared: float) -> Array:
+def _luck(engines: int) -> Array:
     """(engines, draws) standard normal, and the same each time so that a plan does not flicker."""
-    luck = np.random.default_rng(0).standard_normal((engines, _DRAWS), np.float32)
-    luck *= np.sqrt(1 - shared)
-    luck += np.sqrt(shared) * ndtri((np.arange(_DRAWS) + 0.5) / _DRAWS)
-    return luck
+    return np.random.default_rng(0).standard_normal((engines, _DRAWS), np.float32)
+
+
+def _model_errors(periods: int, step: float) -> Array:
+    """(periods, draws) standard normal, and alike in periods that are close."""
+    errors = np.random.default_rng(1).standard_normal((periods, _DRAWS))
+    kept = np.exp(-step / _PERSISTENCE)
+    for period in range(1, periods):
+        errors[period] = kept * errors[period - 1] + np.sqrt(1 - kept**2) * errors[period]
+    return errors

@@ -27,14 +27,14 @@ def test_an_error_that_all_forecasts_share_does_not_average_out():
 )
 def test_an_engine_that_is_back_from_the_shop_is_a_spare(turnaround, spares):
     fails_in = np.array([0, 0, 1, 2, 2, 2, 7])
-    periods = plan((fails_in <= np.arange(4)[:, None]) * 1.0, 0.01, turnaround)
+    periods = plan((fails_in <= np.arange(4)[:, None]) * 1.0, 0.01, 0.1, turnaround)
     assert [each.removals.expected for each in periods] == [2, 1, 3, 0]
     assert [each.spares for each in periods] == spares
 
 
 @given(st.lists(st.lists(st.floats(0, 1), min_size=3, max_size=3), min_size=1, max_size=20))
 def test_bands_are_ordered_and_within_the_fleet(risks):
-    periods = plan(np.sort(risks).T, 0.05)
+    periods = plan(np.sort(risks).T, 0.05, 0.1)
     for each in periods:
         assert (
             0
