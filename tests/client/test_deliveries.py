@@ -141,6 +141,9 @@ def test_the_commands_use_the_model_in_use_with_the_nodes_own_names(fedphm, tmp_
     assert "Replayed 12 lives with 12 failures" in fedphm("backtest", "acme.toml").succeeds().out
     assert json.loads(fedphm("evaluate", "acme.toml").succeeds().out)["in_sample"] == "yes"
 
+    (tmp_path / "bare.toml").write_text('name = "acme"\nfolder = "acme.node"')
+    assert fedphm("models", "bare.toml").succeeds().out.splitlines() == listing
+
     listed = json.loads(fedphm("models", "acme.toml", "--use", "bad", "--json").succeeds().out)
     assert [(each["run"], each["pinned"]) for each in listed] == [("good", False), ("bad", True)]
     assert fedphm("predict", "acme.toml", "engines.csv", "--explain").succeeds().out == by_file(

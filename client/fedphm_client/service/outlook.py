@@ -1,11 +1,13 @@
 """A fleet's forecasts from one model and one reading of the data, ready to be asked about."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
+from fedphm.io.tables import DAY
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.forecast_table import daily_use, forecast_table, latest_rows
 from fedphm.rul.model import TrainedRulModel
@@ -95,6 +97,11 @@ class Outlook:
         last = self.failed[table.index] & (order != "unit") | (dates == "") & (order == "rul_date")
         way = -1 if reverse else 1
         return table.iloc[np.lexsort((way * table["rul"], way * keys[order], last))]
+
+    def days_behind(self) -> int:
+        """How old the fleet's newest row is, if it is old enough to suggest that exports stopped."""
+        days = time.time() / DAY - np.nanmax(self.days) if self.dated else 0
+        return int(days) if days > _SILENT_DAYS else 0
 
     def _silence(self) -> Array:
         """The days by which an engine's rows stop before the fleet's, where that matters."""

@@ -61,12 +61,12 @@ class Watcher:
         self._woken = threading.Event()
         self._seen: object = None
         self._read: object = None
-        self._due, self._unsettled = 0.0, 0
+        self._due, self._pause, self._unsettled = 0.0, _LOOK, 0
 
     def run(self) -> NoReturn:
         while True:
             self.look()
-            self._woken.wait(_LOOK)
+            self._woken.wait(self._pause)
             self._woken.clear()
 
     def look(self) -> None:
@@ -95,7 +95,9 @@ class Watcher:
         self.inputs = inputs = self._find()
         path, source = inputs.model_file(), inputs.source
         model = path, path.stat().st_mtime_ns
+        start = time.thread_time()
         state = model, source, (version := source.version())
+        self._pause = max(_LOOK, _IDLE_SHARE * (time.thread_time() - start))  # a folder may be vast
         settled, self._seen = state == self._seen, state
         self._unsettled = 0 if settled else self._unsettled + 1
         if self.edition and 0 < self._unsettled < _MOST_UNSETTLED:

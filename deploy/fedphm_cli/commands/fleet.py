@@ -42,10 +42,13 @@ def models(
     from fedphm_client.catalogue import list_models, models_text
     from fedphm_client.config import read_node_config
 
-    node = read_node_config(config, data=data, folder=folder)
+    try:
+        node, has_data = read_node_config(config, data=data, folder=folder), True
+    except ConfigError:  # the node may be given its data by flag, which only a verdict needs
+        node, has_data = read_node_config(config, data=config, folder=folder), False
     if use is not None:
         deliveries.use(node, use)
-    else:
+    elif has_data:
         deliveries.judge_waiting(node)
     listed = list_models(node)
     if as_json:

@@ -90,6 +90,7 @@ def test_odd_fleets_have_every_page(fedphm, tmp_path):
         ("check", 40),
         ("healthy", None),
     ]
+    assert "The newest row is" in served.get("planning").text
     each = [
         f"{page}{unit}"
         for unit in engines

@@ -88,6 +88,9 @@ def test_a_shorter_turnaround_needs_fewer_spares(page):
     page.find_element("name", "turnaround").send_keys("7")
     until(lambda: "turnaround of 7 days" in page.texts(".lead")[0], "the turnaround")
     assert int(page.texts('[data-label="Spares needed"]')[-1]) < int(spares[-1])
+    page.find_element("name", "period").send_keys("900")
+    until(lambda: "cannot be planned" in page.texts("#refused")[0], "the refusal")
+    assert all("422" in each for each in page.complaints())
 
 
 def test_trust_fills_in_by_itself(page):

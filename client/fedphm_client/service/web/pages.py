@@ -33,12 +33,7 @@ Shown = Annotated[Status | None, _BLANK]
 PageNumber = Annotated[int, Query(ge=0)]
 
 router = APIRouter()
-_pages = Pages(
-    __package__,
-    signed=signed,
-    **{f.__name__: f for f in (wording.notes, wording.life_left, wording.percent)},
-    **{f.__name__: f for f in (wording.amount, wording.moment, wording.ago)},
-)
+_pages = Pages(__package__, signed=signed, **wording.FILTERS)
 
 
 @router.get("/")
@@ -215,6 +210,7 @@ def _page(request: Request, template: str, edition: Edition | None, **values: An
         return f"./{path}?{query}" if query else f"./{path}"
 
     node, source = watcher.inputs.node, edition.source if edition else watcher.inputs.source
+    results = edition.results if edition else None
     shared = {
         "link": link,
         "here": template.removesuffix(".html"),
@@ -224,6 +220,7 @@ def _page(request: Request, template: str, edition: Edition | None, **values: An
         "model": edition and edition.name,
         "source": source,
         "simulated": source.simulated or bool(edition and edition.name.simulated),
+        "behind": isinstance(results, Outlook) and results.days_behind(),
         "statuses": wording.STATUSES,
         "waiting": False,
     }

@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily
 from prometheus_client.registry import Collector
 
 from fedphm.errors import FedphmError
+from fedphm.io.tables import DAY
 from fedphm.rul.operations.urgency import Status
 from fedphm_client.deliveries import read_choice
 from fedphm_client.service.outlook import Outlook
@@ -74,7 +75,7 @@ def _fleet(outlook: Outlook, within: Sequence[float]) -> Iterator[Metric]:
         counts.add_metric([status], int((table["status"] == status).sum()))
     yield counts
     if outlook.dated:
-        newest = 86_400 * float(np.nanmax(outlook.days))
+        newest = DAY * float(np.nanmax(outlook.days))
         yield _gauge("latest_row_timestamp_seconds", "The date of the fleet's latest row.", newest)
 
     flying = table[~outlook.failed]

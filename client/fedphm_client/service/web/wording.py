@@ -71,6 +71,11 @@ def life_left(engine: dict[str, Any]) -> str:
     return f"{engine['rul']:,.0f}{'+' * ('at_cap' in engine['note'].split())}"
 
 
+def interval(engine: dict[str, Any], horizon: float) -> str:
+    open_ended = engine["rul_high"] == horizon
+    return f"{engine['rul_low']:,.0f}–{engine['rul_high']:,.0f}{'+' * open_ended}"
+
+
 def percent(chance: float) -> str:
     """A forecast is never certain, so it is never rounded to look so."""
     return "<1%" if chance < 0.005 else ">99%" if chance >= 0.995 else f"{chance:.0%}"
@@ -87,3 +92,8 @@ def moment(time: datetime) -> str:
 def ago(time: datetime) -> str:
     seconds = (datetime.now(UTC) - time).total_seconds()
     return "under a minute ago" if seconds < 60 else f"{duration_text(seconds // 60 * 60)} ago"
+
+
+FILTERS = {
+    each.__name__: each for each in (notes, life_left, interval, percent, amount, moment, ago)
+}

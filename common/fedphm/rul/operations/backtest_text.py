@@ -33,14 +33,19 @@ def figures(test: Backtest) -> list[tuple[str, str, str]]:
 
     def column(record: Record, leads: list[float | None]) -> dict[str, str]:
         def span(value: float | None, decimals: int = 0) -> str:
-            return "–" if value is None else f"{value:,.{decimals}f} {test.time_unit}"
+            if value is None:
+                return "–"
+            text = f"{value:,.{decimals}f}"
+            return f"{text} {test.time_unit.removesuffix('s' * (text == '1'))}"
 
         covered = "–" if record.coverage is None else f"{record.coverage:.0%}"
-        return {
+        of_failures = {
             "Failures warned of in time": f"{record.warned:,} of {len(test.failures):,}",
             "Failures with no warning": f"{leads.count(None):,}",
             "Median warning before failure": span(record.median_lead),
             "Shortest warning before failure": span(record.shortest_lead),
+        }
+        return (of_failures if test.failures else {}) | {
             "Lives with a false alarm": f"{record.false_alarms:,} of {test.lives:,}",
             "Error in life left (RMSE)": span(record.rmse, 1),
             "Truth inside the 90% interval": covered,

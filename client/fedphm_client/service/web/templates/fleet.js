@@ -1,6 +1,7 @@
 // The server renders everything. This fetches the page again, as a form changes and as time
 // passes, and puts in each part marked data-live that has changed.
 const lost = document.getElementById("lost");
+const refused = document.getElementById("refused");
 const parts = (page) => [...page.querySelectorAll("[data-live]")];
 const names = (page) => parts(page).map((part) => part.id).join();
 const shown = new Map(parts(document).map((part) => [part.id, part.outerHTML]));
@@ -21,6 +22,11 @@ async function refresh(address) {
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (mine !== latest) return;
     lost.hidden = response.status !== 401 && response.status < 500;
+    if (asked) refused.hidden = response.status !== 422;
+    if (asked && !refused.hidden) {
+      refused.textContent = page.querySelector("#problem .notice").textContent;
+      return later();
+    }
     if (lost.hidden && names(page) !== names(document)) {
       return asked ? location.assign(address) : location.reload();
     }
