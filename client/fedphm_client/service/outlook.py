@@ -99,7 +99,7 @@ class Outlook:
         return table.iloc[np.lexsort((way * table["rul"], way * keys[order], last))]
 
     def days_behind(self) -> int:
-        """How old the fleet's newest row is, if it is old enough to suggest that exports stopped."""
+        """The age of the newest row, if that suggests that exports have stopped."""
         days = time.time() / DAY - np.nanmax(self.days) if self.dated else 0
         return int(days) if days > _SILENT_DAYS else 0
 
