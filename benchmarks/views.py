@@ -36,7 +36,7 @@ def watch(url):
         for path in ("", "live.js", "metrics"):
             client.get(path).raise_for_status()
         with client.stream("GET", "events") as events:
-            if '"ended": true' not in [line for line in events.iter_lines() if line][-1]:
+            if '"closing": true' not in [line for line in events.iter_lines() if line][-1]:
                 sys.exit("the page did not see the run end")
 
 

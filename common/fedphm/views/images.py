@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib import rc_context
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -60,7 +61,7 @@ def _draw(chart: Chart, axes: Axes) -> None:
         if series.style == "bars":
             handles[series.label] = axes.bar(x, series.y, color=colour)
             axes.bar_label(handles[series.label], fmt="{:.4g}", fontsize="small")
-            axes.tick_params("x", labelrotation=30, labelrotation_mode="xtick")
+            setp(axes.get_xticklabels(), rotation=30, ha="right", rotation_mode="anchor")
             axes.margins(y=0.25)  # room for the legend
         else:
             (handles[series.label],) = axes.plot(x, series.y, color=colour, **_LINES[series.style])

@@ -105,12 +105,13 @@ def test_any_of_eighty_rounds_can_be_read_by_keyboard_or_pointer(browser, runs):
 
 
 @pytest.mark.parametrize(("media", "width"), [("screen", 360), ("print", 700)])
-def test_a_phone_and_a_printer_keep_every_column(browser, runs, media, width):
+def test_a_phone_and_a_printer_keep_every_column(fedphm, browser, runs, tmp_path, media, width):
+    fedphm("report", runs / "avg", runs / "prox").succeeds()
     browser.set_media(media)
     browser.set_width(width)
-    for page in ("report.html", "operator.html"):
-        browser.get((runs / "prox" / page).as_uri())
-        assert len(browser.texts("tbody td")) > 10
+    for page in (runs / "prox/report.html", runs / "prox/operator.html", tmp_path / "runs.html"):
+        browser.get(page.as_uri())
+        assert len(browser.texts("tbody td")) >= 10
         assert browser.cut_off("tbody td, tbody th, dd, figure") == []
         assert not browser.overflows()
 

@@ -55,7 +55,7 @@ class HistoryPage:
         runs = [self._read(folder) for folder in self._service.folders()]
         finished = [run.finished for run in runs if run.finished]
         if not self._drawn or self._drawn[0] != [run.point.x for run in finished]:
-            trend = panels([run.point for run in finished], "", named=True)
+            trend = panels(_comparable([run.point for run in finished]), "", named=True)
             self._drawn = [run.point.x for run in finished], _part("trend", trend)
         latest = next((run for run in reversed(runs) if run.finished), None)
         members = sorted(self._roster().items(), key=lambda member: natural_key(member[0]))
@@ -87,6 +87,21 @@ def _read_finished(folder: RunFolder) -> Finished | None:
     curves, records = captions.curves(summary["validation"], summary["test"]), folder.records()
     nodes = validators(records[-1]) if records else summary["data"]["nodes"]
     return Finished(summary, captions, Point(start_of(folder), curves, nodes))
+
+
+def _comparable(points: list[Point]) -> list[Point]:
+    """With only the figures that were measured as the latest run's were."""
+    latest = points[-1].curves if points else {}
+    return [
+        point._replace(
+            curves={
+                measure: {line: values[line] for line in latest[measure] if line in values}
+                for measure, values in point.curves.items()
+                if measure in latest
+            }
+        )
+        for point in points
+    ]
 
 
 def _warning(summary: dict[str, Any]) -> str:
