@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 _CONSTANT = 0.002  # a spread of the outputs, in standard deviations of the label
 _DIVERGED = 50  # standard deviations of the label, for the root mean square of the outputs
-_TRUSTED = 0.9  # a member that earns this weight earns its ensemble all of it
+_TRUSTED = 0.7  # a member that earns this weight earns its ensemble all of it
 
 
 @dataclass(frozen=True)
