@@ -31,14 +31,23 @@ _RUL_CONSTANTS = {
     "least_reach": 0.1,
     "horizon": 4,
     "outputs": 1,
+    "shift": 0.1,
+    "linked": [0.17, 0.06],
+    "least_scale": 0.02,
+    "usual_scale": 0.05,
+    "recent": 0.09,
+    "unlike": 3,
+    "ignorance": 0.25,
+    "too_little": 0.25,
+    "guess": 1 / 12,
     "bands": [0.04, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.94, 0.99, 1.04, 1.1, 1.2],
     "pieces": [4, 14, 40, 160],
 }
 _CONSTANTS_1: dict[tuple[str, str], dict[str, Any]] = {
-    ("rul", "mlp"): _RUL_CONSTANTS | {"hidden": [10], "members": 1},
+    ("rul", "mlp"): _RUL_CONSTANTS | {"hidden": [10], "members": 1, "filter_steps": 130},
     ("rul", "trend"): _RUL_CONSTANTS
     | {"hidden": [48, 48], "members": 5, "oldest": 4}
-    | {"memories": [0.03, 0.09, 0.25, 0.7, 2.0], "baseline": 0.2},
+    | {"memories": [0.03, 0.09, 0.25, 0.7, 2.0], "baseline": 0.2, "extrapolations": []},
     ("gear", "mlp"): {"voters": 5, "most_probes": 3, "clip": 5, "condition_step": 0.03},
 }
 _PREDICTION_OPTIONS_1 = {

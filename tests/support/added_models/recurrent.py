@@ -6,6 +6,7 @@ import numpy as np
 from torch import nn
 
 from fedphm.rul.models.base import RulModel
+from fedphm.rul.models.constants import RulConstants
 
 
 class Reader(nn.Module):
@@ -22,12 +23,12 @@ class Recurrent(RulModel):
     name = "recurrent"
     defaults: ClassVar = {"rounds": 5, "local_epochs": 2, "batch_size": 256, "lr": 0.02}
 
-    class Constants(RulModel.Constants):
+    class Constants(RulConstants):
         window: int = 4
 
-    def inputs(self, fleet):
-        rows = np.arange(len(fleet.cycle))[:, None] - np.arange(self.constants.window)[::-1]
-        return fleet.sensors[np.maximum(rows, fleet.by_row(fleet.first)[:, None])].astype("f")
+    def inputs(self, fleet, at):
+        rows = at[:, None] - np.arange(self.constants.window)[::-1]
+        return fleet.sensors[np.maximum(rows, fleet.by_row(fleet.first)[at, None])].astype("f")
 
     def module(self):
         return Reader(len(self.config.sensors))

@@ -140,29 +140,28 @@ class Fleet:
         return replace(self, lengths=lengths, **taken)
 
     def recur(self, keep: Array, add: Array) -> Array:
-        """x[row] = keep[row]·x[row − 1] + add[row] along each history, starting from x = add.
+        """x[row] = keep[row]·x[row − 1] + add[row] along each history, starting from x = add."""
+        return _scan(keep * (self.seen > 1), add)
 
-        Rows are laid out in a square and scanned twice, so the loops are short for any fleet.
+    def average(self, values: Array, memory: float, at: Array | None = None) -> tuple[Array, Array]:
+        """The exponential average of (rows, columns) over `memory` cycles, and its rows' worth.
+
+        Where only the rows `at` are wanted, the stretches between them are first summed whole.
         """
-        rows = len(add)
-        side = math.isqrt(rows) + 1
-        factor: Array = np.zeros(side * side)
-        total = np.zeros((side * side, *add.shape[1:]))
-        factor[:rows], total[:rows] = keep, add
-        factor[self.first] = 0
-        factor = factor.reshape(side, side, *[1] * (add.ndim - 1))
-        square = total.reshape(side, side, *add.shape[1:])
-        for column in range(1, side):
-            square[:, column] += factor[:, column] * square[:, column - 1]
-        factor = np.cumprod(factor, axis=1)
-        for line in range(1, side):
-            square[line] += factor[line] * square[line - 1, -1]
-        return total[:rows]
-
-    def average(self, values: Array, memory: float) -> tuple[Array, Array]:
-        """The exponential average of (rows, columns) over `memory` cycles, and its rows' worth."""
-        keep = np.exp(-np.diff(self.cycle, prepend=0).clip(0) / memory)
-        totals = self.recur(keep, np.column_stack([values, np.ones(len(keep))]))
+        if at is None or len(at) > len(values) / 2:
+            totals = np.column_stack([values, np.ones(len(values))])
+            totals = self.recur(np.exp(-np.diff(self.cycle, prepend=0).clip(0) / memory), totals)
+            totals = totals if at is None else totals[at]
+        else:
+            ends = np.union1d(at, self.last)
+            sizes, cycle = np.diff(ends, prepend=-1), self.cycle[ends]
+            weights, starts = (
+                np.exp((self.cycle - np.repeat(cycle, sizes)) / memory),
+                ends - sizes + 1,
+            )
+            sums = [np.add.reduceat(column * weights, starts) for column in (*values.T, 1)]
+            keep = np.exp(-np.diff(cycle, prepend=0).clip(0) / memory) * (self.seen[starts] > 1)
+            totals = _scan(keep, np.column_stack(sums))[np.searchsorted(ends, at)]
         return totals[:, :-1] / totals[:, -1:], totals[:, -1]
 
     def follows(self, marked: Array) -> Array:
@@ -174,3 +173,20 @@ class Fleet:
         shape = (-1, *[1] * (marked.ndim - 1))
         found = np.maximum.accumulate(np.where(marked, np.arange(len(marked)).reshape(shape), -1))
         return np.where(found >= self.by_row(self.first).reshape(shape), found, -1)
+
+
+def _scan(keep: Array, add: Array) -> Array:
+    """Rows are laid out in a square and scanned twice, so the loops are short for any fleet."""
+    rows = len(add)
+    side = math.isqrt(rows) + 1
+    factor: Array = np.zeros(side * side)
+    total = np.zeros((side * side, *add.shape[1:]))
+    factor[:rows], total[:rows] = keep, add
+    factor = factor.reshape(side, side, *[1] * (add.ndim - 1))
+    square = total.reshape(side, side, *add.shape[1:])
+    for column in range(1, side):
+        square[:, column] += factor[:, column] * square[:, column - 1]
+    factor = np.cumprod(factor, axis=1)
+    for line in range(1, side):
+        square[line] += factor[line] * square[line - 1, -1]
+    return total[:rows]

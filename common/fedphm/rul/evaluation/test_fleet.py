@@ -53,7 +53,7 @@ class TestFleet:
             if not (own and age_only):
                 return None
             covered = interval_metrics(bounds[0][rows], bounds[1][rows], true) if bounds else {}
-            return own | {"age_only_rmse": age_only["rmse"]} | covered
+            return own | {"age_only_rmse": age_only["rmse"], "time_unit": model.time_unit} | covered
 
         def score(trained: TrainedModel) -> Metrics:
             forecast = model.forecast(evidence, trained.network, trained.calibration)

@@ -3,10 +3,9 @@
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field
 
 from fedphm.errors import DataError
 from fedphm.learning.model import Model, NodeData
@@ -16,6 +15,7 @@ from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.evaluation.validation import VALIDATION_SCHEMA, validation_metrics
 from fedphm.rul.models.calibration import Calibration
 from fedphm.rul.models.closing import CLOSING_QUERIES, calibrate
+from fedphm.rul.models.constants import RulConstants
 from fedphm.rul.models.distribution import AgeOnly, Forecast, Logistic, link
 from fedphm.rul.models.evidence import Evidence
 from fedphm.rul.models.examples import FleetExamples
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 
     from fedphm.learning.network import Network
 
-Width = Annotated[int, Field(ge=1, le=1024)]
 
 _NASA_LIFE = 200
 _UNCAPPED = 10  # horizons at which an uncapped forecast stops counting
@@ -56,30 +55,11 @@ class RulModel(Model):
     benchmark_cap: ClassVar[int] = 125
     """The literature's cap for this model on NASA's files."""
 
-    class Constants(Model.Constants):
-        far: float = 10
-        """Standard deviations beyond which a reading or an age is outside the training range."""
-        regime_reach: float = 6
-        """How far settings may lie from their regime's centre, in its own spread."""
-        least_reach: float = 0.1
-        """Added to that, in standard deviations of the setting over all regimes."""
-        horizon: float = 4
-        """Without a cap: the longest life left, in standard deviations above the mean."""
-        bands: tuple[float, ...] = (
-            *(0.04, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7),
-            *(0.8, 0.88, 0.94, 0.99, 1.04, 1.1, 1.2),
-        )
-        """The forecasts at which intervals are calibrated, in shares of the horizon."""
-        pieces: tuple[int, ...] = (4, 14, 40, 160)
-        """The most rows in each kind of partial history. The last has no limit."""
-        outputs: Literal[1, 2] = 1
-        """1 for a `MeanHead`, or 2 for a `LogisticHead`."""
-        members: Width = 1
-        """Each of several withholds its own fold of the engines. A single one withholds 15%."""
+    Constants: ClassVar[type[RulConstants]] = RulConstants
 
     @abstractmethod
-    def inputs(self, fleet: ScaledFleet) -> Array:
-        """(rows, …) in float32. Every row is usable, and has all its readings."""
+    def inputs(self, fleet: ScaledFleet, at: Array) -> Array:
+        """(at, …) in float32, for the rows `at`. Every row is usable, and has all its readings."""
 
     def smooth(self, fleet: ScaledFleet, medians: Array) -> Array:
         """For a model that `smooths`."""
@@ -140,7 +120,7 @@ class RulModel(Model):
     @cached_property
     def head(self) -> MeanHead:
         kind = MeanHead if self.constants.outputs == 1 else LogisticHead
-        return kind(self.scaling.label, self.cap, self.horizon)
+        return kind(self.scaling.label, self.cap, self.horizon, self.constants)
 
     @property
     def members(self) -> int:
@@ -169,7 +149,8 @@ class RulModel(Model):
         return self.head.loss(outputs, targets)
 
     def validation_metrics(self, sums: Arrays) -> Metrics | None:
-        return validation_metrics(sums, self.cap)
+        metrics = validation_metrics(sums, self.cap)
+        return metrics and metrics | {"time_unit": self.time_unit}
 
     def error(self, validation: Metrics) -> float:
         return float(validation["rmse" if self.head.states_mean else "log_score"])
@@ -190,7 +171,12 @@ class RulModel(Model):
         if fleet.lacks_settings and self.stats["settings/mean"].any():
             names = ", ".join(self.config.settings)
             raise DataError(f"the data has none of the settings that the model needs: {names}")
-        return self.covariance.fill(self.scaling.apply(fleet))
+        return self.covariance.fill(self.scaling.apply(fleet), self.constants.too_little)
+
+    def usable(self, fleet: Fleet) -> ScaledFleet:
+        """The scaled rows that a network can learn from."""
+        scaled = self.scale(fleet)
+        return scaled if scaled.usable.all() else scaled.thin(scaled.usable)
 
     def outputs(self, network: "Network", inputs: Array, folds: Array | None = None) -> Array:
         """(members, rows, outputs), or with `folds` (rows,) only that member's of each row."""
@@ -231,9 +217,11 @@ class RulModel(Model):
                 float(calibration["trust"]),
             )
             # A guessed reading may be off, and move the forecast as a true one of that size would.
-            spread = link(self.horizon, own.shift) / 12
+            spread = link(self.horizon, own.shift) * self.constants.guess
             own = replace(own, scale=np.sqrt(own.scale**2 + evidence.guessed * spread**2))
             half = np.array(0.5)
-            weights = evidence.weights(trust, warns=own.life_at(half) < age_only.life_at(half))
+            weights = evidence.weights(
+                trust, self.constants.ignorance, warns=own.life_at(half) < age_only.life_at(half)
+            )
         cap = self.cap or _UNCAPPED * self.horizon
         return Forecast(own, age_only, *weights, self.horizon, cap, stated, raw.clip(0, cap))

@@ -12,10 +12,7 @@ from fedphm.types import Array
 if TYPE_CHECKING:
     from fedphm.rul.models.base import RulModel
 
-_RECENT = 0.09  # time scales over which guessed readings still weigh on a forecast
 _STALE = 0.015  # time scales without a usable row, from which that is worth a note
-_UNLIKE = 3  # times the limit of distance, at which the network has no say left
-_IGNORANCE = 0.25  # its weight where the federation has no experience to go by
 
 
 @dataclass(frozen=True)
@@ -51,33 +48,33 @@ class Evidence:
         kept[0] |= not kept.any()  # the network needs some row, though nothing will rest on it
         usable = fleet if kept.all() else fleet.thin(kept)
         at = (np.cumsum(kept) - 1)[source].clip(0)
-        needed = slice(None) if model.smooths else at
+        needed = np.arange(len(usable.cycle)) if model.smooths else at
 
-        guessed, scale = np.zeros(len(at)), model.time_scale
+        guessed, recent = np.zeros(len(at)), model.constants.recent * model.time_scale
         if usable.guessed.any():
-            guessed = usable.average(usable.guessed[:, None], _RECENT * scale)[0][at, 0]
-        distance = model.covariance.distance(usable, scale)[at] / model.covariance.limit
+            guessed = usable.average(usable.guessed[:, None], recent, at)[0][:, 0]
+        distance = model.covariance.distance(usable, recent, at) / model.covariance.limit
         return cls(
             usable,
-            model.inputs(usable)[needed],
-            usable.by_row(usable.units)[needed],
+            model.inputs(usable, needed),
+            usable.units[usable.life[needed]],
             at if model.smooths else np.arange(len(at)),
             informed,
             (fleet.cycle[rows] - fleet.cycle[source]) * informed,
             fleet.cycle[rows],
             history_kinds(usable, model.constants.pieces)[at],
             guessed,
-            np.minimum(np.log(distance.clip(1)) / np.log(_UNLIKE), 1) * informed,
+            np.minimum(np.log(distance.clip(1)) / np.log(model.constants.unlike), 1) * informed,
             fleet.cycle[rows] > model.life_table.oldest,
-            scale,
+            model.time_scale,
         )
 
     @property
     def stale(self) -> Array:
         return np.asarray(~self.informed | (self.elapsed > _STALE * self.time_scale))
 
-    def weights(self, trust: float, warns: Array) -> tuple[Array, Array]:
+    def weights(self, trust: float, ignorance_at_most: float, warns: Array) -> tuple[Array, Array]:
         """Of the network and of ignorance. An unlike engine keeps half of a warning."""
         fresh = np.exp(-np.square(self.elapsed / self.time_scale)) * self.informed
-        ignorance = _IGNORANCE * np.maximum(self.novelty, self.beyond_experience / 2)
+        ignorance = ignorance_at_most * np.maximum(self.novelty, self.beyond_experience / 2)
         return trust * fresh * (1 - self.novelty / (1 + warns)) * (1 - ignorance), ignorance

@@ -43,13 +43,13 @@ class FleetExamples(Examples):
 
     @cached_property
     def _encoded(self) -> tuple[Array, Array]:
-        return self.encode(self.training)
+        return self.encode(self.training, np.arange(self.rows))
 
-    def encode(self, fleet: ScaledFleet) -> tuple[Array, Array]:
+    def encode(self, fleet: ScaledFleet, at: Array) -> tuple[Array, Array]:
         """Targets are the label, whether it is exact, and which members train on it."""
         trains = fleet.by_row(self.folds[fleet.units, None] != np.arange(self.model.members))
         targets = np.column_stack([*self.model.head.targets(fleet), trains])
-        return self.model.inputs(fleet), targets.astype(np.float32)
+        return self.model.inputs(fleet, at), targets[at].astype(np.float32)
 
     def forecast(self, evidence: Evidence, network: "Network", calibration: Arrays) -> Forecast:
         """Each engine by the member that did not train on it."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, cast
 import numpy as np
 
 from fedphm.rul.data.fleet import Fleet
+from fedphm.rul.models.constants import RulConstants
 from fedphm.rul.models.distribution import Logistic, link
 from fedphm.rul.preprocessing.scaling import ZScore
 from fedphm.types import Array
@@ -15,11 +16,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _PAST_THE_CAP = 1.2  # caps up to which a life counts, so that a forecast at the cap is not an edge
-_SHIFT = 0.1  # of the link, in horizons
+_EMPHASIS = 0.5  # power of the scale that weights a row (Seitzer et al., 2022), or sure rows rule
 _LINEAR = 1e7  # a shift so large that the link changes nothing
-_USUAL_SCALE = 0.05  # of a distribution before any training or calibration, in horizons
-_LEAST_SCALE = 0.02  # of the usual one
-_LINKED = 0.17, 0.06  # about the mean and spread of a linked label, in horizons
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,7 @@ class MeanHead:
     label: ZScore
     cap: int | None
     horizon: float
+    constants: RulConstants
     states_mean: ClassVar[bool] = True
 
     @property
@@ -53,7 +52,7 @@ class MeanHead:
 
     def distribution(self, median: Array, outputs: Array, elapsed: Array) -> Logistic:
         """All of its width comes from calibration."""
-        scale = np.full(len(median), _USUAL_SCALE * self.horizon)
+        scale = np.full(len(median), self.constants.usual_scale * self.horizon)
         return Logistic(median.clip(0, self.cap), scale, _LINEAR * self.horizon, elapsed)
 
 
@@ -68,8 +67,10 @@ class LogisticHead(MeanHead):
 
     def targets(self, fleet: Fleet) -> tuple[Array, Array]:
         labels, exact = fleet.labels(None)
-        linked = link(np.minimum(labels, self.counts_to) / self.horizon, _SHIFT)
-        return (linked - _LINKED[0]) / _LINKED[1], exact & (labels < self.counts_to)
+        linked = link(np.minimum(labels, self.counts_to) / self.horizon, self.constants.shift)
+        return (linked - self.constants.linked[0]) / self.constants.linked[1], exact & (
+            labels < self.counts_to
+        )
 
     def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
         """The censored negative log-likelihood, summed so that no member affects another."""
@@ -77,19 +78,20 @@ class LogisticHead(MeanHead):
 
         label, exact, trains = targets[:, 0], targets[:, 1], targets[:, 2:].T
         location, width = outputs.view(-1, len(label), 2).unbind(dim=2)
-        scale = softplus(width - 1) + _LEAST_SCALE
+        scale = softplus(width - 1) + self.constants.least_scale
         residual = (label - location) / scale
         unlikely = softplus(residual) + exact * (softplus(-residual) + scale.log())
-        return (unlikely * scale.detach() ** BETA * trains).sum() / len(label)
+        return (unlikely * scale.detach() ** _EMPHASIS * trains).sum() / len(label)
 
     def median(self, outputs: Array) -> Array:
-        linked = (outputs[..., 0].mean(axis=0) * _LINKED[1] + _LINKED[0]) / _SHIFT
-        return np.asarray(self.horizon * _SHIFT * np.expm1(linked.clip(-20, 20)))
+        linked = (
+            outputs[..., 0].mean(axis=0) * self.constants.linked[1] + self.constants.linked[0]
+        ) / self.constants.shift
+        return np.asarray(self.horizon * self.constants.shift * np.expm1(linked.clip(-20, 20)))
 
     def distribution(self, median: Array, outputs: Array, elapsed: Array) -> Logistic:
-        scale = (np.logaddexp(0, outputs[..., 1] - 1) + _LEAST_SCALE).mean(axis=0)
-        shift = _SHIFT * self.horizon
-        return Logistic(link(median, shift), scale * _LINKED[1] * self.horizon, shift, elapsed)
-
-
-BETA = 1.0
+        scale = (np.logaddexp(0, outputs[..., 1] - 1) + self.constants.least_scale).mean(axis=0)
+        shift = self.constants.shift * self.horizon
+        return Logistic(
+            link(median, shift), scale * self.constants.linked[1] * self.horizon, shift, elapsed
+        )

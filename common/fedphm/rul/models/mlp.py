@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from fedphm.protocol.queries import Pool
-from fedphm.rul.models.base import RulModel, Width
+from fedphm.rul.models.base import RulModel
+from fedphm.rul.models.constants import RulConstants, Width
 from fedphm.rul.models.kalman import kalman_gains, smooth
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays
@@ -27,15 +28,19 @@ class Mlp(RulModel):
     smooths = True
     benchmark_cap = 130
 
-    class Constants(RulModel.Constants):
+    class Constants(RulConstants):
         hidden: tuple[Width, ...] = (10,)
+        filter_steps: float = 130
+        """Of the Kalman filter in a time scale: the paper's gains are for its cap."""
 
     def pool_stats(self, pool: Pool) -> Arrays:
         return super().pool_stats(pool) | {"gains": kalman_gains()}
 
-    def inputs(self, fleet: ScaledFleet) -> Array:
-        age = self.scaling.cycle.apply(fleet.cycle).clip(-self.constants.far, self.constants.far)
-        return np.hstack([fleet.sensors, fleet.settings, age[:, None]], dtype=np.float32)
+    def inputs(self, fleet: ScaledFleet, at: Array) -> Array:
+        age = self.scaling.cycle.apply(fleet.cycle[at]).clip(
+            -self.constants.far, self.constants.far
+        )
+        return np.hstack([fleet.sensors[at], fleet.settings[at], age[:, None]], dtype=np.float32)
 
     def module(self) -> "nn.Module":
         from fedphm.learning.network import Perceptrons
@@ -44,7 +49,6 @@ class Mlp(RulModel):
         return Perceptrons((inputs, *self.constants.hidden, 1), "sigmoid", self.config.seed)
 
     def smooth(self, fleet: ScaledFleet, medians: Array) -> Array:
-        """The paper's gains are for its cap, so a step of the filter grows with the time scale."""
         new = self.cap and min(self.cap, self.life_table.typical_life)
-        step = self.time_scale / self.benchmark_cap
+        step = self.time_scale / self.constants.filter_steps
         return smooth(fleet, medians, self.stats["gains"], healthy=new, step=step)

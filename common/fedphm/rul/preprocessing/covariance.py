@@ -16,8 +16,6 @@ from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays, nest
 
 _RIDGE = 1e-3
-_TOO_LITTLE = 0.25  # share of the sensors' slow variance: a row that lacks more is not usable
-_MEMORY = 0.09  # of the average whose distance is measured, in time scales
 _DISTANCES = np.geomspace(0.1, 1e4, 61)  # the edges of the bins
 _USUAL = 0.998  # share of the training rows that are nearer than the usual limit
 _MARGIN = 2  # times that limit: an engine that did not shape the covariance lies further out
@@ -32,7 +30,7 @@ class Covariance:
     limit: Array
     """The distance beyond which an engine is unlike the training data."""
 
-    def fill(self, fleet: ScaledFleet) -> ScaledFleet:
+    def fill(self, fleet: ScaledFleet, too_little: float) -> ScaledFleet:
         """Each missing score becomes what the row's others imply, plus the engine's last offset."""
         missing = np.isnan(fleet.sensors)
         if not missing.any():
@@ -56,15 +54,15 @@ class Covariance:
         last = fleet.latest(~missing & fleet.usable[:, None])
         scores += np.take_along_axis(offsets, last, axis=0) * (missing & (last >= 0))
         slow = (np.diag(self.total) - noise).clip(_RIDGE).sum()
-        usable = fleet.usable & (doubt.sum(axis=1) < _TOO_LITTLE * slow)
+        usable = fleet.usable & (doubt.sum(axis=1) < too_little * slow)
         return replace(fleet, sensors=scores, usable=usable, guessed=doubt.max(axis=1))
 
-    def distance(self, fleet: ScaledFleet, time_scale: float) -> Array:
+    def distance(self, fleet: ScaledFleet, memory: float, at: Array | None = None) -> Array:
         """(rows,) squared, and near 1 for a usual engine. A short average is allowed its noise."""
         whiten = np.linalg.inv(np.linalg.cholesky(self.total))
         noise, axes = np.linalg.eigh(whiten @ self.noise @ whiten.T)
-        level, rows = fleet.average(fleet.sensors @ (whiten.T @ axes), _MEMORY * time_scale)
-        noise = noise.clip(0, 0.98)
+        level, rows = fleet.average(fleet.sensors, memory, at)
+        level, noise = level @ whiten.T @ axes, noise.clip(0, 0.98)
         return np.asarray((level**2 / (1 - noise + noise / rows[:, None])).mean(axis=1))
 
 
@@ -101,8 +99,8 @@ class DistanceCounts(Query[NodeData[Fleet]]):
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         model = node.model.with_stats(self.stats)
-        fleet = model.scale(node.records)
-        distance = model.covariance.distance(fleet.thin(fleet.usable), model.time_scale)
+        recent = model.constants.recent * model.time_scale
+        distance = model.covariance.distance(model.usable(node.records), recent)
         bins = np.bincount(np.searchsorted(_DISTANCES[:-1], distance), minlength=len(_DISTANCES))
         return {"rows": merge_sparse_bins(bins, node.min_rows)}
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import logistic
 
 from fedphm.rul.models.calibration import count_residuals, fit_spread
+from fedphm.rul.models.constants import RulConstants
 from fedphm.rul.models.distribution import AgeOnly, Forecast, Logistic, link
 from fedphm.rul.models.heads import MeanHead
 from fedphm.rul.preprocessing.lifetimes import LifeTable
@@ -19,7 +20,7 @@ from fedphm.rul.preprocessing.scaling import ZScore
 def test_a_lower_bound_costs_only_a_forecast_below_it():
     outputs = torch.tensor([[[5.0], [0.0], [5.0], [2.0]]])
     targets = torch.tensor([[2.0, 0, 1], [4, 0, 1], [2, 1, 1], [2, 1, 1]])
-    loss = MeanHead(ZScore(0, 1), 125, 125).loss(outputs, targets)
+    loss = MeanHead(ZScore(0, 1), 125, 125, RulConstants()).loss(outputs, targets)
     assert loss.item() == pytest.approx(math.sqrt((0 + 16 + 9 + 0) / 4))
 
 

@@ -149,7 +149,7 @@ def test_no_member_learns_from_the_engines_that_it_validates_on(unseen):
         own = examples(fleet, stats, model="trend", local_steps=3)
         start = own.model.network().vector.numpy()
         network = own.model.network(train_round(own.model, own, start, name="node", round_number=1))
-        return network.infer(own.model.inputs(own.model.scale(unseen))), own, network
+        return network.infer(own.model.inputs(own.model.scale(unseen), unseen.last)), own, network
 
     honest, own, network = members(unseen)
     relabelled, *_ = members(replace(unseen, left=np.where(np.arange(20) == 3, 60, 0)))

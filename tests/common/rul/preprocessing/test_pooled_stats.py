@@ -1,6 +1,7 @@
 """What is pooled before training: regimes, z-scores, wear signals, and who is told to check."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from engines import (
 )
 from fedphm import load_model
 from fedphm.errors import ConfigError, RefusalError
-from fedphm.rul.models.trend.slow_features import PairProducts, wear_signals
+from fedphm.rul.models.trend.slow_features import PairProducts, pool_mixtures, wear_signals
 from fedphm.rul.preprocessing.scaling import Scaling
 from harness import summary
 
@@ -101,7 +102,8 @@ def test_wear_signals_are_the_simulators_two_faults_however_the_fleet_is_shared(
     alone, shared = (prepare(shares(simulated, n), model="trend")[0] for n in (1, 3))
     assert alone["mixtures"].shape[-1] == 2
     assert np.allclose(alone["mixtures"], shared["mixtures"], atol=1e-6)
-    signals = wear_signals(Scaling.from_stats(shared).apply(simulated), shared["mixtures"])
+    pool = partial(PairProducts.answer, node=node_data(simulated))
+    signals = wear_signals(Scaling.from_stats(shared).apply(simulated), pool_mixtures(pool, shared))
     noise = np.diff(signals, axis=0)[simulated.seen[1:] > 1].std(axis=0) / np.sqrt(2)
     assert noise == pytest.approx(1, abs=0.1)
     assert signals.std(axis=0).min() > 2

@@ -10,22 +10,28 @@ from fedphm.protocol.moments import Moments, moment_schema, moment_sums
 from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.models.base import RulModel, Width
+from fedphm.rul.models.base import RulModel
+from fedphm.rul.models.constants import RulConstants, Width
 from fedphm.rul.models.examples import FleetExamples
 from fedphm.rul.models.trend.augmentation import augment
 from fedphm.rul.models.trend.features import (
-    MAINTENANCE_FEATURES,
     duty_features,
-    feature_count,
+    extrapolations,
     maintenance_features,
-    trend_features,
+    record_features,
+    wear_features,
 )
+from fedphm.rul.models.trend.health_index import FailureProducts, pool_health_index
 from fedphm.rul.models.trend.slow_features import PairProducts, pool_mixtures, wear_signals
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays, nest
 
 if TYPE_CHECKING:
     from torch import nn
+
+
+_SAMPLE = 20_000  # rows of a node that standardize the features
+_OTHERS = 0.35  # the weight that other signals start with beside the health index
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,10 @@ class FeatureMoments(Query[NodeData[Fleet]]):
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         model = node.model.with_stats(self.stats)
-        fleet = model.scale(node.records)
-        features = model.features(augment(fleet.thin(fleet.usable), node.rng("features")))
+        fleet = augment(model.usable(node.records), node.rng("features"))
+        features = model.features(
+            fleet, np.arange(0, len(fleet.cycle), len(fleet.cycle) // _SAMPLE + 1)
+        )
         return moment_sums(features, None, self.pivot, node.min_rows)
 
 
@@ -53,14 +61,16 @@ class Trend(RulModel):
         "weight_decay": 0.02,
         "server_momentum": 0.7,
     }
-    queries = (*RulModel.queries, PairProducts, FeatureMoments)
+    queries = (*RulModel.queries, PairProducts, FailureProducts, FeatureMoments)
 
-    class Constants(RulModel.Constants):
+    class Constants(RulConstants):
         outputs: Literal[1, 2] = 2
         members: Width = 5
         hidden: tuple[Width, ...] = (48, 48)
         memories: tuple[float, ...] = (0.03, 0.09, 0.25, 0.7, 2.0)
         """Of the exponential averages, in time scales."""
+        extrapolations: tuple[float, ...] = (0.03, 0.09, 0.25)
+        """The memories of the lines through the health index."""
         baseline: float = 0.2
         """Time scales from the start of a history."""
         oldest: float = 4
@@ -69,34 +79,46 @@ class Trend(RulModel):
     def pool_stats(self, pool: Pool) -> Arrays:
         stats = super().pool_stats(pool)
         stats["mixtures"] = pool_mixtures(pool, stats)
-        zero = np.zeros((1, self.with_stats(stats).width))
+        stats["mixtures"] = pool_health_index(pool, stats)
+        zero, signals = np.zeros((1, self.with_stats(stats).width)), stats["mixtures"].shape[-1]
         moments = Moments.from_sums(pool(FeatureMoments(stats, zero)), zero)
-        return stats | nest("trend", {"mean": moments.mean[0], "scale": moments.scale[0]})
+        scale = moments.scale[0]
+        scale[: signals * (len(self.constants.memories) + 1)].reshape(-1, signals)[:, 1:] /= _OTHERS
+        return stats | nest("trend", {"mean": moments.mean[0], "scale": scale})
 
     @property
     def width(self) -> int:
-        usage = (
-            2 * self.stats["usage/duty"].sum()
-            + MAINTENANCE_FEATURES * self.stats["usage/maintained"]
-        )
-        return feature_count(self.stats["mixtures"].shape[-1], self.constants.memories) + int(usage)
+        """How many features there are."""
+        fixed, stats = self.constants, self.stats
+        wear = stats["mixtures"].shape[-1] * (len(fixed.memories) + 1) + len(fixed.extrapolations)
+        return int(wear + 5 + 2 * stats["usage/duty"].sum() + 2 * stats["usage/maintained"])
 
-    def features(self, fleet: ScaledFleet) -> Array:
-        signals, fixed = wear_signals(fleet, self.stats["mixtures"]), self.constants
-        oldest = float(self.scaling.cycle.undo(fixed.oldest))
+    def features(self, fleet: ScaledFleet, at: Array) -> Array:
+        signals, fixed, scale = (
+            wear_signals(fleet, self.stats["mixtures"]),
+            self.constants,
+            self.time_scale,
+        )
+        memories, oldest = (
+            np.multiply(fixed.memories, scale),
+            float(self.scaling.cycle.undo(fixed.oldest)),
+        )
         parts = [
-            trend_features(fleet, signals, self.time_scale, oldest, fixed.memories, fixed.baseline)
+            wear_features(fleet, at, signals, memories, fixed.baseline * scale),
+            record_features(fleet, at, scale, oldest, memories[1]),
+            *(
+                extrapolations(fleet, at, signals[:, 0], scale, each)
+                for each in fixed.extrapolations
+            ),
         ]
         if self.stats["usage/duty"].any():
-            parts.append(
-                duty_features(fleet, self.stats["usage/duty"], fixed.memories[1] * self.time_scale)
-            )
+            parts.append(duty_features(fleet, at, self.stats["usage/duty"], memories[1]))
         if self.stats["usage/maintained"]:
-            parts.append(maintenance_features(fleet))
-        return np.hstack(parts, dtype=np.float32) if len(parts) > 1 else parts[0]
+            parts.append(maintenance_features(fleet, at))
+        return np.hstack(parts, dtype=np.float32)
 
-    def inputs(self, fleet: ScaledFleet) -> Array:
-        features = self.features(fleet)
+    def inputs(self, fleet: ScaledFleet, at: Array) -> Array:
+        features = self.features(fleet, at)
         features -= self.stats["trend/mean"].astype(np.float32)
         features /= self.stats["trend/scale"].astype(np.float32)
         return features.clip(-self.constants.far, self.constants.far, out=features)
@@ -113,4 +135,7 @@ class Trend(RulModel):
 
 class _AugmentedExamples(FleetExamples):
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        return self.encode(augment(self.training, rng))
+        """Only as many rows as the round will train on."""
+        fleet, config = augment(self.training, rng), self.model.config
+        rows = rng.permutation(len(fleet.cycle))[: config.local_steps * config.batch_size or None]
+        return self.encode(fleet, rows)
