@@ -47,7 +47,7 @@ _CONSTANTS_1: dict[tuple[str, str], dict[str, Any]] = {
     ("rul", "mlp"): _RUL_CONSTANTS | {"hidden": [10], "members": 1, "filter_steps": 130},
     ("rul", "trend"): _RUL_CONSTANTS
     | {"hidden": [48, 48], "members": 5, "oldest": 4}
-    | {"memories": [0.03, 0.09, 0.25, 0.7, 2.0], "baseline": 0.2, "extrapolations": []},
+    | {"memories": [0.03, 0.09, 0.25, 0.7, 2.0], "baselines": [0.2], "extrapolations": []},
     ("gear", "mlp"): {"voters": 5, "most_probes": 3, "clip": 5, "condition_step": 0.03},
 }
 _PREDICTION_OPTIONS_1 = {

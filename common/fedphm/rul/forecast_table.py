@@ -40,7 +40,7 @@ class FleetForecast:
             "stale": evidence.stale,
             "bad_readings": self._bad_readings() & ~evidence.stale,
             "suspected_overhaul": fleet.suspected[life],
-            "beyond_experience": evidence.beyond_experience,
+            "beyond_experience": evidence.too_old > 0,
             "failed": fleet.known[life] & (rows == fleet.last[life]),
             "simulated": np.full(len(rows), self.simulated),
         }
@@ -63,7 +63,7 @@ def latest_rows(fleet: Fleet) -> Array:
 
 def cycle_rows(fleet: Fleet) -> Array:
     """The last row of each cycle."""
-    return np.union1d(np.flatnonzero(np.diff(fleet.cycle)), fleet.last)
+    return np.flatnonzero((np.diff(fleet.cycle, append=0) != 0) | np.roll(fleet.seen == 1, -1))
 
 
 def forecast_table(

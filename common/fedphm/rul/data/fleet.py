@@ -1,12 +1,12 @@
 """Engine histories as arrays, and the arithmetic that runs along all of them at once."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from fedphm.rul.data.averages import Averages, scan
 from fedphm.types import Array, fingerprint
 
 PHASE_CODES = 1024
@@ -119,7 +119,7 @@ class Fleet:
 
     def cut(self, starts: Array) -> Self:
         """Each history in pieces, as if a new record began at every row of the mask `starts`."""
-        first = np.union1d(self.first, np.flatnonzero(starts))
+        first = np.flatnonzero(starts | (self.seen == 1))
         lengths = np.diff(first, append=len(self.cycle))
         return self._regrouped(slice(None), lengths)
 
@@ -141,28 +141,11 @@ class Fleet:
 
     def recur(self, keep: Array, add: Array) -> Array:
         """x[row] = keep[row]·x[row − 1] + add[row] along each history, starting from x = add."""
-        return _scan(keep * (self.seen > 1), add)
+        return scan(keep * (self.seen > 1), add)
 
     def average(self, values: Array, memory: float, at: Array | None = None) -> tuple[Array, Array]:
-        """The exponential average of (rows, columns) over `memory` cycles, and its rows' worth.
-
-        Where only the rows `at` are wanted, the stretches between them are first summed whole.
-        """
-        if at is None or len(at) > len(values) / 2:
-            totals = np.column_stack([values, np.ones(len(values))])
-            totals = self.recur(np.exp(-np.diff(self.cycle, prepend=0).clip(0) / memory), totals)
-            totals = totals if at is None else totals[at]
-        else:
-            ends = np.union1d(at, self.last)
-            sizes, cycle = np.diff(ends, prepend=-1), self.cycle[ends]
-            weights, starts = (
-                np.exp((self.cycle - np.repeat(cycle, sizes)) / memory),
-                ends - sizes + 1,
-            )
-            sums = [np.add.reduceat(column * weights, starts) for column in (*values.T, 1)]
-            keep = np.exp(-np.diff(cycle, prepend=0).clip(0) / memory) * (self.seen[starts] > 1)
-            totals = _scan(keep, np.column_stack(sums))[np.searchsorted(ends, at)]
-        return totals[:, :-1] / totals[:, -1:], totals[:, -1]
+        """`Averages.over`, at those rows or at all."""
+        return Averages(self.cycle, self.seen == 1, at).over(values, memory)
 
     def follows(self, marked: Array) -> Array:
         """(rows,) whether a row and the one before it in its life are both in the mask."""
@@ -173,20 +156,3 @@ class Fleet:
         shape = (-1, *[1] * (marked.ndim - 1))
         found = np.maximum.accumulate(np.where(marked, np.arange(len(marked)).reshape(shape), -1))
         return np.where(found >= self.by_row(self.first).reshape(shape), found, -1)
-
-
-def _scan(keep: Array, add: Array) -> Array:
-    """Rows are laid out in a square and scanned twice, so the loops are short for any fleet."""
-    rows = len(add)
-    side = math.isqrt(rows) + 1
-    factor: Array = np.zeros(side * side)
-    total = np.zeros((side * side, *add.shape[1:]))
-    factor[:rows], total[:rows] = keep, add
-    factor = factor.reshape(side, side, *[1] * (add.ndim - 1))
-    square = total.reshape(side, side, *add.shape[1:])
-    for column in range(1, side):
-        square[:, column] += factor[:, column] * square[:, column - 1]
-    factor = np.cumprod(factor, axis=1)
-    for line in range(1, side):
-        square[line] += factor[line] * square[line - 1, -1]
-    return total[:rows]

@@ -218,7 +218,8 @@ class RulModel(Model):
             )
             # A guessed reading may be off, and move the forecast as a true one of that size would.
             spread = link(self.horizon, own.shift) * self.constants.guess
-            own = replace(own, scale=np.sqrt(own.scale**2 + evidence.guessed * spread**2))
+            scale = np.sqrt(own.scale**2 + evidence.guessed * spread**2)
+            own = replace(own, scale=scale * (1 + np.sqrt(evidence.too_old)))
             half = np.array(0.5)
             weights = evidence.weights(
                 trust, self.constants.ignorance, warns=own.life_at(half) < age_only.life_at(half)

@@ -37,7 +37,8 @@ class Evidence:
     """(rows,) `ScaledFleet.guessed`, averaged over recent rows."""
     novelty: Array
     """(rows,) from 0 for an engine like those in training, to 1 for one far from them."""
-    beyond_experience: Array
+    too_old: Array
+    """(rows,) by what share, up to 1, the engine is older than any that has been watched."""
     time_scale: float
 
     @classmethod
@@ -65,7 +66,7 @@ class Evidence:
             history_kinds(usable, model.constants.pieces)[at],
             guessed,
             np.minimum(np.log(distance.clip(1)) / np.log(model.constants.unlike), 1) * informed,
-            fleet.cycle[rows] > model.life_table.oldest,
+            np.clip(fleet.cycle[rows] / model.life_table.oldest - 1, 0, 1),
             model.time_scale,
         )
 
@@ -76,5 +77,5 @@ class Evidence:
     def weights(self, trust: float, ignorance_at_most: float, warns: Array) -> tuple[Array, Array]:
         """Of the network and of ignorance. An unlike engine keeps half of a warning."""
         fresh = np.exp(-np.square(self.elapsed / self.time_scale)) * self.informed
-        ignorance = ignorance_at_most * np.maximum(self.novelty, self.beyond_experience / 2)
+        ignorance = ignorance_at_most * np.maximum(self.novelty, self.too_old**2)
         return trust * fresh * (1 - self.novelty / (1 + warns)) * (1 - ignorance), ignorance

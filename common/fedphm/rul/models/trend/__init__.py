@@ -14,13 +14,7 @@ from fedphm.rul.models.base import RulModel
 from fedphm.rul.models.constants import RulConstants, Width
 from fedphm.rul.models.examples import FleetExamples
 from fedphm.rul.models.trend.augmentation import augment
-from fedphm.rul.models.trend.features import (
-    duty_features,
-    extrapolations,
-    maintenance_features,
-    record_features,
-    wear_features,
-)
+from fedphm.rul.models.trend.features import Features
 from fedphm.rul.models.trend.health_index import FailureProducts, pool_health_index
 from fedphm.rul.models.trend.slow_features import PairProducts, pool_mixtures, wear_signals
 from fedphm.rul.preprocessing.scaling import ScaledFleet
@@ -71,7 +65,7 @@ class Trend(RulModel):
         """Of the exponential averages, in time scales."""
         extrapolations: tuple[float, ...] = (0.03, 0.09, 0.25)
         """The memories of the lines through the health index."""
-        baseline: float = 0.2
+        baselines: tuple[float, ...] = (0.2, 0.025)
         """Time scales from the start of a history."""
         oldest: float = 4
         """Standard deviations of the training cycles: an older engine counts as that old."""
@@ -83,38 +77,32 @@ class Trend(RulModel):
         zero, signals = np.zeros((1, self.with_stats(stats).width)), stats["mixtures"].shape[-1]
         moments = Moments.from_sums(pool(FeatureMoments(stats, zero)), zero)
         scale = moments.scale[0]
-        scale[: signals * (len(self.constants.memories) + 1)].reshape(-1, signals)[:, 1:] /= _OTHERS
+        scale[: signals * len(self.constants.memories + self.constants.baselines)].reshape(
+            -1, signals
+        )[:, 1:] /= _OTHERS
         return stats | nest("trend", {"mean": moments.mean[0], "scale": scale})
 
     @property
     def width(self) -> int:
         """How many features there are."""
         fixed, stats = self.constants, self.stats
-        wear = stats["mixtures"].shape[-1] * (len(fixed.memories) + 1) + len(fixed.extrapolations)
+        wear = stats["mixtures"].shape[-1] * len(fixed.memories + fixed.baselines) + 2 * len(
+            fixed.extrapolations
+        )
         return int(wear + 5 + 2 * stats["usage/duty"].sum() + 2 * stats["usage/maintained"])
 
     def features(self, fleet: ScaledFleet, at: Array) -> Array:
-        signals, fixed, scale = (
-            wear_signals(fleet, self.stats["mixtures"]),
-            self.constants,
-            self.time_scale,
-        )
-        memories, oldest = (
-            np.multiply(fixed.memories, scale),
-            float(self.scaling.cycle.undo(fixed.oldest)),
-        )
+        signals, fixed = wear_signals(fleet, self.stats["mixtures"]), self.constants
+        features, recent = Features(fleet, at, self.time_scale), fixed.memories[1]
         parts = [
-            wear_features(fleet, at, signals, memories, fixed.baseline * scale),
-            record_features(fleet, at, scale, oldest, memories[1]),
-            *(
-                extrapolations(fleet, at, signals[:, 0], scale, each)
-                for each in fixed.extrapolations
-            ),
+            features.wear(signals, fixed.memories, fixed.baselines),
+            features.record(float(self.scaling.cycle.undo(fixed.oldest)), recent),
+            *(features.extrapolation(signals[:, 0], memory) for memory in fixed.extrapolations),
         ]
         if self.stats["usage/duty"].any():
-            parts.append(duty_features(fleet, at, self.stats["usage/duty"], memories[1]))
+            parts.append(features.duty(self.stats["usage/duty"], recent))
         if self.stats["usage/maintained"]:
-            parts.append(maintenance_features(fleet, at))
+            parts.append(features.maintenance())
         return np.hstack(parts, dtype=np.float32)
 
     def inputs(self, fleet: ScaledFleet, at: Array) -> Array:

@@ -2,60 +2,75 @@
 
 Every feature of a row rests on that row and earlier ones alone. Time is counted in cycles, not
 rows, and in shares of a time scale, so that a fleet that lives ten times as long is treated alike.
-Each function gives (at, features), for the rows `at`.
 """
+
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from fedphm.rul.data.averages import Averages
 from fedphm.rul.data.fleet import Fleet
 from fedphm.types import Array
 
 _LONGEST = 4  # time scales, for an extrapolation
 
 
-def wear_features(fleet: Fleet, at: Array, signals: Array, memories: Array, first: float) -> Array:
-    """Each signal's mean over the `first` cycles of the record, and its averages since.
+class Features:
+    """Each method gives (at, features) for the rows `at`. Spans of time are in time scales."""
 
-    That baseline is only where the record begins. The network is told when that was and how much
-    has been seen since, and is never led to take it for a healthy engine's.
-    """
-    early = fleet.cycle - fleet.by_row(fleet.cycle[fleet.first]) < first
-    baseline, _ = fleet.thin(early).average(signals[early], np.inf, np.cumsum(early)[at] - 1)
-    levels = [baseline, *(fleet.average(signals, memory, at)[0] for memory in memories)]
-    # Each average less the one before it: differences are slopes, and far less alike than levels.
-    return np.hstack([baseline, *np.diff(levels, axis=0)])
+    def __init__(self, fleet: Fleet, at: Array, time_scale: float) -> None:
+        self._fleet, self._at, self._time_scale = fleet, at, time_scale
+        self._averages = Averages(fleet.cycle, fleet.seen == 1, at)
 
+    def wear(self, signals: Array, memories: Sequence[float], baselines: Sequence[float]) -> Array:
+        """Each signal's means over the first stretches of the record, and its averages since.
 
-def record_features(
-    fleet: Fleet, at: Array, time_scale: float, oldest: float, recent: float
-) -> Array:
-    """The engine's age, where its record starts, how long that is, and how dense of late."""
-    cycle, start = fleet.cycle[at], fleet.cycle[fleet.first[fleet.life[at]]]
-    spans = np.column_stack([cycle, start, cycle - start]).clip(0, oldest)
-    _, rows = fleet.average(fleet.sensors[:, :0], recent, at)
-    return np.column_stack([spans[:, 0] / time_scale, np.log1p(spans), np.log1p(rows)])
+        A baseline is only where the record begins. The network is told when that was and how much
+        has been seen since, and is never led to take it for a healthy engine's.
+        """
+        levels = [self._baseline(signals, first) for first in baselines]
+        levels += [self._mean(signals, memory) for memory in memories]
+        # Each less the one before it: differences are slopes, and far less alike than levels.
+        return np.hstack([levels[0], *(later - earlier for earlier, later in pairwise(levels))])
 
+    def record(self, oldest: float, recent: float) -> Array:
+        """The engine's age, where its record starts, how long that is, and how dense of late."""
+        fleet, at = self._fleet, self._at
+        cycle, start = fleet.cycle[at], fleet.cycle[fleet.first[fleet.life[at]]]
+        spans = np.column_stack([cycle, start, cycle - start]).clip(0, oldest)
+        _, rows = self._averages.over(fleet.sensors[:, :0], recent * self._time_scale)
+        return np.column_stack([spans[:, 0] / self._time_scale, np.log1p(spans), np.log1p(rows)])
 
-def extrapolations(
-    fleet: Fleet, at: Array, health: Array, time_scale: float, memory: float
-) -> Array:
-    """The log of the time in which a line through the recent `health` would reach zero."""
-    time = fleet.cycle / time_scale
-    moments = np.array([health, time, health * time, time**2]).T
-    level, when, product, square = fleet.average(moments, memory * time_scale, at)[0].T
-    slope = (product - level * when) / (square - when**2 + 1e-3 * memory**2)
-    now = level + slope * (time[at] - when)
-    return np.asarray(np.log(0.1 + np.clip(now / np.maximum(-slope, 1e-3), 0, _LONGEST))[:, None])
+    def extrapolation(self, health: Array, memory: float) -> Array:
+        """A line through the recent `health`: its level now, and the log of its time to zero."""
+        time = self._fleet.cycle / self._time_scale
+        moments = np.column_stack([health, time, health * time, time**2])
+        level, when, product, square = self._mean(moments, memory).T
+        slope = (product - level * when) / (square - when**2 + 1e-3 * memory**2)
+        now = level + slope * (time[self._at] - when)
+        left = np.clip(now / np.maximum(-slope, 1e-3), 0, _LONGEST)
+        return np.column_stack([now, np.log(0.1 + left)])
 
+    def duty(self, settings: Array, recent: float) -> Array:
+        """How the engine has been used, so far and of late: means of the settings in the mask."""
+        return np.hstack(
+            [self._mean(self._fleet.settings[:, settings], m) for m in (np.inf, recent)]
+        )
 
-def duty_features(fleet: Fleet, at: Array, settings: Array, recent: float) -> Array:
-    """How the engine has been used, so far and of late: means of the settings in the mask."""
-    return np.hstack(
-        [fleet.average(fleet.settings[:, settings], m, at)[0] for m in (np.inf, recent)]
-    )
+    def maintenance(self) -> Array:
+        """How often the life has had maintenance, and how long ago, as far as its record shows."""
+        fleet, at = self._fleet, self._at
+        latest = fleet.latest((fleet.seen == 1) | (np.diff(fleet.maintained, prepend=0) > 0))[at]
+        return np.column_stack([fleet.maintained[at], fleet.cycle[at] - fleet.cycle[latest]])
 
+    def _mean(self, values: Array, memory: float) -> Array:
+        return self._averages.over(values, memory * self._time_scale)[0]
 
-def maintenance_features(fleet: Fleet, at: Array) -> Array:
-    """How often the life has had maintenance, and how long ago, as far as its record shows."""
-    latest = fleet.latest((fleet.seen == 1) | (np.diff(fleet.maintained, prepend=0) > 0))[at]
-    return np.column_stack([fleet.maintained[at], fleet.cycle[at] - fleet.cycle[latest]])
+    def _baseline(self, signals: Array, first: float) -> Array:
+        fleet = self._fleet
+        early = fleet.cycle - fleet.by_row(fleet.cycle[fleet.first]) < first * self._time_scale
+        at = np.cumsum(early)[self._at] - 1
+        return Averages(fleet.cycle[early], fleet.seen[early] == 1, at).over(
+            signals[early], np.inf
+        )[0]

@@ -95,7 +95,9 @@ def pool_mixtures(pool: Pool, stats: Arrays) -> Array:
 
 def wear_signals(fleet: ScaledFleet, mixtures: Array) -> Array:
     """(rows, signals)"""
-    signals = np.empty((len(fleet.regime), mixtures.shape[-1]), order="F")
+    if len(mixtures) == 1:
+        return np.asarray(fleet.sensors @ mixtures[0, :-1] + mixtures[0, -1])
+    signals = np.empty((len(fleet.regime), mixtures.shape[-1]))
     group = fleet.regime % len(mixtures)
     for index, mixture in enumerate(mixtures):
         rows = group == index
