@@ -19,6 +19,7 @@ from fedphm.rul.models.distribution import COVERAGE
 from fedphm.rul.models.evidence import Evidence
 from fedphm.rul.operations.drivers import drivers_text, find_drivers
 from fedphm.rul.operations.in_sample import in_sample
+from fedphm.rul.screening import screen
 from fedphm.source import Source
 from fedphm.task import Data, TrainedModel
 from fedphm.types import Array, Metrics
@@ -110,7 +111,11 @@ class TrainedRulModel(TrainedModel):
         """The screened histories, or only those of `units`."""
         if not isinstance(data, pd.DataFrame | Source):
             data = Source(path=data)
-        fleet = read_histories(data, self.model.config, events)
+        name, config = (
+            data.name if isinstance(data, Source) else "the data frame",
+            self.model.config,
+        )
+        fleet = screen(read_histories(data, config, events), config, name)
         if not units:
             return fleet
         if unknown := sorted(set(units) - set(fleet.units)):

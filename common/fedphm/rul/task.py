@@ -1,7 +1,6 @@
 """Remaining useful life as a federated task, after Rosero, Silva and Ribeiro (2020)."""
 
 import logging
-import re
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,18 +11,18 @@ from fedphm.rul.data import reader
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.data.partition import assign_engines
 from fedphm.rul.data.records.file_names import locate
+from fedphm.rul.data.records.nasa import nasa_role
 from fedphm.rul.data.simulator.engine import ENGINES
 from fedphm.rul.data.simulator.nasa_format import simulate_fleet
 from fedphm.rul.evaluation.captions import RulCaptions
 from fedphm.rul.evaluation.test_fleet import TestFleet
 from fedphm.rul.model import TrainedRulModel
 from fedphm.rul.models.base import RulModel
+from fedphm.rul.screening import screen
 from fedphm.source import Source
 from fedphm.task import Task, TestSet
 
 log = logging.getLogger(__name__)
-
-_NASAS = re.compile(r"\btrain_FD00\d\.txt(\.gz)?$", re.I)
 
 
 class RulDemo:
@@ -52,20 +51,20 @@ class RulTask(Task):
         reader.inspect_training(source, self.config)
 
     def benchmark_options(self, source: Source) -> dict[str, Any]:
-        if self.config.cap or not _NASAS.search(locate(source, "train").name):
+        if self.config.cap or not nasa_role(locate(source, "train").name):
             return {}
         return {"cap": cast(RulModel, self.model).benchmark_cap}
 
     def read_training(self, source: Source) -> Fleet:
         fleet = reader.read_training(source, self.config)
         if share := source.share:
-            return fleet.select(
+            fleet = fleet.select(
                 assign_engines(fleet, self.config.partition, share.of) == share.index
             )
-        return fleet
+        return screen(fleet, self.config, source.name)
 
     def find_test(self, source: Source) -> TestSet | None:
         return self.read_test(source) if reader.has_test(source) else None
 
     def read_test(self, source: Source) -> TestSet:
-        return TestFleet(reader.read_test(source, self.config))
+        return TestFleet(screen(reader.read_test(source, self.config), self.config, source.name))

@@ -66,6 +66,8 @@ class Fleet:
     in_days: bool = False
     lacks_settings: bool = False
     """The records have no settings at all, and `settings` is all zeros."""
+    one_life_each: bool = False
+    """The records' makers vouch that no engine was overhauled, as NASA does for its files."""
 
     def __post_init__(self) -> None:
         for name, blank in _BLANKS.items():

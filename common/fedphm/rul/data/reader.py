@@ -18,6 +18,7 @@ from fedphm.rul.data.records.events import NO_EVENTS, open_events, read_events
 from fedphm.rul.data.records.file_names import Role, holds, is_data_set, labels_beside, locate
 from fedphm.rul.data.records.histories import Histories, sort_histories
 from fedphm.rul.data.records.lives import Lives
+from fedphm.rul.data.records.nasa import nasa_role
 from fedphm.rul.data.records.readings import check_distinct, read_columns, read_readings
 from fedphm.rul.data.records.stamps import check_stamped, read_stamps
 from fedphm.source import Source
@@ -165,4 +166,6 @@ def _failures(lives: Lives, source: Source) -> Array | None:
 
 def _fleet(lives: Lives, config: RulConfig, source: Source, known: Array) -> Fleet:
     readings = read_readings(lives.histories, config.settings, config.sensors, source)
-    return to_fleet(lives, readings, known)
+    table = lives.histories.table
+    vouched = table.headerless and bool(nasa_role(table.name))
+    return replace(to_fleet(lives, readings, known), one_life_each=vouched)

@@ -150,6 +150,8 @@ class RulModel(Model):
 
     def validation_metrics(self, sums: Arrays) -> Metrics | None:
         metrics = validation_metrics(sums, self.cap)
+        if metrics and self.head.states_mean:  # it has no distribution until it is calibrated
+            metrics |= {"log_score": None, "age_only_log_score": None}
         return metrics and metrics | {"time_unit": self.time_unit}
 
     def error(self, validation: Metrics) -> float:

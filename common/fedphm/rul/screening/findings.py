@@ -53,7 +53,8 @@ def examine(fleet: Fleet) -> Findings:
             wild_set[rows], wild[rows], frozen[rows], readings[rows] = _judge(fleet.thin(rows))
     else:
         wild_set, wild, frozen, readings = _judge(fleet)
-    return Findings(wild_set, wild, frozen, unmarked_overhauls(fleet, readings))
+    overhauls = np.zeros(0, int) if fleet.one_life_each else unmarked_overhauls(fleet, readings)
+    return Findings(wild_set, wild, frozen, overhauls)
 
 
 def _judge(fleet: Fleet) -> tuple[Array, Array, Array, Array]:

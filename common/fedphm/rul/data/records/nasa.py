@@ -14,7 +14,7 @@ from fedphm.types import Array
 
 log = logging.getLogger(__name__)
 
-_NAME = re.compile(r"train_FD00\d\.txt(\.gz)?", re.I)
+_NAME = re.compile(r"(train|test)_FD00\d\.txt(\.gz)?", re.I)
 _PUBLISHED = {(100, 20_631), (260, 53_759), (100, 24_720), (249, 61_249)}  # engines and rows
 _SHORTEST_LIFE = 128  # in any of the four
 _SMOOTHED, _NEIGHBOURS = 10, 9
@@ -22,10 +22,16 @@ _ENOUGH_TO_COMPARE = 16  # engines
 _NEARLY_FAILED = 14  # cycles; the neighbours of NASA's own last rows have up to 12 left
 
 
+def nasa_role(file: str) -> str | None:
+    """`train` or `test`, for a file that is named as one of NASA's."""
+    named = _NAME.fullmatch(Path(file).name)
+    return named[1].lower() if named else None
+
+
 def nasa_failures(histories: Histories) -> Array | None:
     """(lives,) which engines failed, if the file is by name and by content one of NASA's."""
     table, lengths = histories.table, histories.lengths
-    if not (table.headerless and _NAME.fullmatch(Path(table.name).name)):
+    if not (table.headerless and nasa_role(table.name) == "train"):
         return None
     failed = np.ones(len(lengths), bool)
     if (len(lengths), len(table)) in _PUBLISHED:

@@ -18,6 +18,7 @@ _BREAKS = 2  # in such a record, on average
 _SPARSE = 0.15  # share of engines with rows left out
 _SPARSEST = 0.1  # share of rows that such an engine keeps, at least
 _UNCOUNTED = 0.1  # share of mid-life records that count cycles from their own start
+_CARRIED_ON = 0.04  # share of records whose count carries on from an earlier life
 _STRETCH = 0.15  # standard deviation of the log of the factor on an engine's time
 
 
@@ -33,4 +34,6 @@ def augment(fleet: AnyFleet, rng: np.random.Generator) -> AnyFleet:
     origin = np.where(rng.random(records) < _UNCOUNTED, fleet.cycle[fleet.first], 1)
     stretch = rng.lognormal(0, _STRETCH, records)
     cycle = 1 + (fleet.cycle - fleet.by_row(origin)) * fleet.by_row(stretch)
+    earlier = rng.uniform(0.5, 2, records) * np.median(fleet.cycle[fleet.last] + fleet.left)
+    cycle += fleet.by_row(earlier * (rng.random(records) < _CARRIED_ON))
     return replace(fleet, cycle=cycle, left=fleet.left * stretch)
