@@ -101,7 +101,7 @@ def test_the_model_sees_use_and_maintenance_only_where_they_differ(plain, tmp_pa
 def test_the_cap_is_a_round_number_over_two_thirds_of_a_life(plain, model):
     lives = records("plain").train.groupby("unit")["cycle"].max()
     assert 2 / 3 <= plain(model).model.cap / lives.median() < 0.85
-    assert plain(model).provenance.options["cap"] == plain(model).model.cap == 175
+    assert plain(model).provenance.options["cap"] == plain(model).model.cap == 150
 
 
 @pytest.mark.parametrize("model", OPTIONS)
@@ -163,7 +163,7 @@ def test_risk_agrees_with_the_intervals_and_with_what_happens(plain, model):
     assert ((wide["risk_30"] > 0.05) == (wide["rul_low"] < 30)).all()
     assert (wide["risk_30"] <= wide["risk_60"]).all()
     assert np.mean((wide["risk_30"] - (wide["true"] <= 30)) ** 2) < 0.06
-    with pytest.raises(ConfigError, match=r"at most 175 cycles.*--cap 200"):
+    with pytest.raises(ConfigError, match=r"at most 150 cycles.*--cap 200"):
         latest(plain(model), "plain", within=200)
 
 

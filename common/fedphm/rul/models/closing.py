@@ -29,6 +29,9 @@ log = logging.getLogger(__name__)
 
 _CONSTANT = 0.002  # a spread of the outputs, in standard deviations of the label
 _DIVERGED = 50  # standard deviations of the label, for the root mean square of the outputs
+_LEAST_CORRELATION = 0.5  # of outputs and labels, on the rows that the network trained on
+_ENOUGH_ROUNDS = 5  # to expect that; a shorter run is a trial
+_ZERO = np.zeros((1, 4))
 _TRUSTED = 0.7  # a member that earns this weight earns its ensemble all of it
 
 
@@ -98,31 +101,49 @@ class TrustSums(Query[FleetExamples]):
 
 @dataclass(frozen=True)
 class OutputMoments(Query[FleetExamples]):
-    """Of the network's first output, on the rows that it trained on."""
+    """On training rows: of the first output, and at exact labels of it, them and their sum."""
 
     weights: Array
 
     def schema(self) -> Schema:
-        return moment_schema(np.zeros((1, 1)))
+        return moment_schema(_ZERO)
 
     def answer(self, node: FleetExamples) -> Arrays:
-        inputs, _ = node.draw(node.node.rng("outputs"))
-        outputs = node.model.outputs(
-            node.model.network(self.weights), inputs[:: len(inputs) // 2048 + 1]
+        inputs, targets = (
+            each[:: len(each) // 2048 + 1] for each in node.draw(node.node.rng("outputs"))
         )
-        first = np.nan_to_num(outputs[..., :1].mean(axis=0), nan=np.inf).clip(-1e6, 1e6)
-        return moment_sums(first, None, np.zeros((1, 1)), node.node.min_rows)
+        outputs = node.model.outputs(node.model.network(self.weights), inputs)
+        first = np.nan_to_num(outputs[..., 0].mean(axis=0), nan=np.inf).clip(-1e6, 1e6)
+        label = np.where(targets[:, 1], targets[:, 0], np.nan)
+        values = np.column_stack([first, first + 0 * label, label, first + label])
+        return moment_sums(values, None, _ZERO, node.node.min_rows)
+
+
+def _check_learned(outputs: Moments, trust: float, rounds: int) -> None:
+    spread, own, label, both = outputs.std[0]
+    follows_labels = both**2 - own**2 - label**2 >= 2 * _LEAST_CORRELATION * own * label
+    if np.hypot(outputs.mean[0, 0], spread) > _DIVERGED:
+        outcome = "diverged"
+    elif spread < _CONSTANT:
+        outcome = "gave a network that answers every engine alike"
+    elif rounds >= _ENOUGH_ROUNDS and trust < 0.1 and not follows_labels:
+        outcome = "gave a network that does not fit even its own training data"
+    else:
+        return
+    raise ConfigError(f"training {outcome}, so there is no model; start again with a lower --lr")
 
 
 CLOSING_QUERIES = (OutputMoments, ResidualCounts, TrustSums)
 
 
 def calibrate(pool: Pool, model: "RulModel", weights: Array) -> Arrays:
-    outputs = Moments.from_sums(pool(OutputMoments(weights)), np.zeros((1, 1)))
-    if (diverged := np.hypot(outputs.mean, outputs.std) > _DIVERGED) or outputs.std < _CONSTANT:
-        what = "diverged" if diverged else "gave a network that answers every engine alike"
-        raise ConfigError(f"training {what}, so there is no model; start again with a lower --lr")
+    outputs = Moments.from_sums(pool(OutputMoments(weights)), _ZERO)
+    calibration = _fit(pool, model, weights)
+    _check_learned(outputs, float(calibration["trust"]), model.config.rounds)
+    return calibration
 
+
+def _fit(pool: Pool, model: "RulModel", weights: Array) -> Arrays:
     shape = len(model.constants.pieces) + 1, len(model.constants.bands)
     totals = pool(ResidualCounts(weights, np.array(shape)))
     if not totals["failures"]:

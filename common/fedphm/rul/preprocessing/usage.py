@@ -40,10 +40,15 @@ class Usage(Query[NodeData[Fleet]]):
             "maintained": np.count_nonzero(fleet.maintained),
         }
         enough = {name: np.asarray(n * (n >= node.min_rows), float) for name, n in counted.items()}
-        later = np.flatnonzero((fleet.seen > 1) & (fleet.regime != np.roll(fleet.regime, 1)))
+        order = np.lexsort((fleet.phase, fleet.life))  # a row is compared within its own phase
+        life, phase, regime = (
+            np.diff(each[order]) != 0 for each in (fleet.life, fleet.phase, fleet.regime)
+        )
+        changes = np.flatnonzero(regime & ~life & ~phase)
+        earlier, later = order[changes], order[changes + 1]
         means, readings = self.stats["sensors/mean"], node.records.sensors
-        jump = readings[later] - readings[later - 1]
-        left = jump - (means[fleet.regime[later]] - means[fleet.regime[later - 1]])
+        jump = readings[later] - readings[earlier]
+        left = jump - (means[fleet.regime[later]] - means[fleet.regime[earlier]])
         sizes = np.nan_to_num([jump, left] / self.stats["overall/scale"]).clip(-_BOUND, _BOUND)
         jumps = np.square(sizes).mean(axis=2).sum(axis=1) * (len(later) >= node.min_rows)
         return enough | {"duty": duty, "jumps": jumps}

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 _SAMPLE = 20_000  # rows of a node that standardize the features
+_FIRST_MOMENTS = 0.025  # time scales, for a second baseline
+_DENSE = 750  # rows a life, from which that baseline is more than noise
 _OTHERS = 0.35  # the weight that other signals start with beside the health index
 
 
@@ -51,7 +53,7 @@ class Trend(RulModel):
     name = "trend"
     defaults: ClassVar = {"rounds": 80, "local_epochs": 10, "local_steps": 20} | {
         "batch_size": 256,
-        "lr": 0.005,
+        "lr": 0.007,
         "weight_decay": 0.02,
         "server_momentum": 0.7,
     }
@@ -65,7 +67,7 @@ class Trend(RulModel):
         """Of the exponential averages, in time scales."""
         extrapolations: tuple[float, ...] = (0.03, 0.09, 0.25)
         """The memories of the lines through the health index."""
-        baselines: tuple[float, ...] = (0.2, 0.025)
+        baselines: tuple[float, ...] = (0.2,)
         """Time scales from the start of a history."""
         oldest: float = 4
         """Standard deviations of the training cycles: an older engine counts as that old."""
@@ -74,10 +76,13 @@ class Trend(RulModel):
         stats = super().pool_stats(pool)
         stats["mixtures"] = pool_mixtures(pool, stats)
         stats["mixtures"] = pool_health_index(pool, stats)
-        zero, signals = np.zeros((1, self.with_stats(stats).width)), stats["mixtures"].shape[-1]
+        if stats["counted/rows"] > _DENSE * stats["counted/lives"]:
+            stats["constants/baselines"] = np.array([*self.constants.baselines, _FIRST_MOMENTS])
+        model = self.with_stats(stats)
+        zero, signals = np.zeros((1, model.width)), stats["mixtures"].shape[-1]
         moments = Moments.from_sums(pool(FeatureMoments(stats, zero)), zero)
         scale = moments.scale[0]
-        scale[: signals * len(self.constants.memories + self.constants.baselines)].reshape(
+        scale[: signals * len(model.constants.memories + model.constants.baselines)].reshape(
             -1, signals
         )[:, 1:] /= _OTHERS
         return stats | nest("trend", {"mean": moments.mean[0], "scale": scale})
