@@ -149,9 +149,17 @@ class Fleet:
         """`Averages.over`, at those rows or at all."""
         return Averages(self.cycle, self.seen == 1, at).over(values, memory)
 
-    def follows(self, marked: Array) -> Array:
-        """(rows,) whether a row and the one before it in its life are both in the mask."""
-        return np.asarray((self.seen > 1) & marked & np.roll(marked, 1))
+    def pairs(self, marked: Array, *, by_phase: bool = True) -> tuple[Array, Array]:
+        """The earlier and the later of every two successive rows of a life that are both `marked`.
+
+        A cycle's rows share some of their noise, so a row is paired within its own phase.
+        """
+        group = self.life * PHASE_CODES + self.phase * by_phase
+        order = np.argsort(group, kind="stable")
+        found = np.flatnonzero(
+            (np.diff(group[order]) == 0) & marked[order[:-1]] & marked[order[1:]]
+        )
+        return order[found], order[found + 1]
 
     def latest(self, marked: Array) -> Array:
         """For a mask (rows, …): the life's last marked row up to each row, or −1 if it has none."""

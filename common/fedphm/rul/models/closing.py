@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 _CONSTANT = 0.002  # a spread of the outputs, in standard deviations of the label
 _DIVERGED = 50  # standard deviations of the label, for the root mean square of the outputs
-_LEAST_CORRELATION = 0.5  # of outputs and labels, on the rows that the network trained on
+_LEAST_CORRELATION = 0.3  # of outputs and labels, on the rows that the network trained on
 _ENOUGH_ROUNDS = 5  # to expect that; a shorter run is a trial
 _ZERO = np.zeros((1, 4))
 _TRUSTED = 0.7  # a member that earns this weight earns its ensemble all of it

@@ -82,7 +82,7 @@ class ChangeProducts(Query[NodeData[Fleet]]):
         fleet, scaling = node.records, node.model.with_stats(self.stats).scaling
         points, regime, inside = scaling.place(fleet)
         left = scaling.residuals(fleet, points, regime) / self.stats["overall/scale"]
-        later = np.flatnonzero(fleet.follows(inside & ~np.isnan(left).all(axis=1)))
+        _, later = fleet.pairs(inside & ~np.isnan(left).all(axis=1), by_phase=False)
         change = (left[later] - left[later - 1]).clip(-_BOUND, _BOUND)
         present = np.count_nonzero(~np.isnan(change), axis=0)
         change = np.nan_to_num(change) * (present >= node.min_rows)

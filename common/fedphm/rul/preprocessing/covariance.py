@@ -82,8 +82,8 @@ class ScoreProducts(Query[NodeData[Fleet]]):
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         fleet = node.model.with_stats(self.stats).scaling.apply(node.records)
-        later = np.flatnonzero(fleet.follows(fleet.usable))
-        kinds = fleet.sensors[fleet.usable], fleet.sensors[later] - fleet.sensors[later - 1]
+        earlier, later = fleet.pairs(fleet.usable)
+        kinds = fleet.sensors[fleet.usable], fleet.sensors[later] - fleet.sensors[earlier]
         count = np.array([m.T @ m for m in (1.0 - np.isnan(values) for values in kinds)])
         products = np.array([values.T @ values for values in map(np.nan_to_num, kinds)])
         enough = count >= node.min_rows

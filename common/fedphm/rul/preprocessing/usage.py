@@ -40,12 +40,9 @@ class Usage(Query[NodeData[Fleet]]):
             "maintained": np.count_nonzero(fleet.maintained),
         }
         enough = {name: np.asarray(n * (n >= node.min_rows), float) for name, n in counted.items()}
-        order = np.lexsort((fleet.phase, fleet.life))  # a row is compared within its own phase
-        life, phase, regime = (
-            np.diff(each[order]) != 0 for each in (fleet.life, fleet.phase, fleet.regime)
-        )
-        changes = np.flatnonzero(regime & ~life & ~phase)
-        earlier, later = order[changes], order[changes + 1]
+        earlier, later = fleet.pairs(fleet.usable)
+        changes = fleet.regime[earlier] != fleet.regime[later]
+        earlier, later = earlier[changes], later[changes]
         means, readings = self.stats["sensors/mean"], node.records.sensors
         jump = readings[later] - readings[earlier]
         left = jump - (means[fleet.regime[later]] - means[fleet.regime[earlier]])

@@ -102,13 +102,18 @@ def test_sparse_rows_and_missing_readings_are_forecast_well(model, unseen):
 
 
 @pytest.mark.parametrize(
-    ("column", "value"), [("setting_2", 0.45), ("sensor_4", -9999), ("cycle", 50_000)]
+    ("column", "value", "note"),
+    [
+        ("setting_2", 0.45, "out_of_range"),
+        ("sensor_4", -9999, "bad_readings"),
+        ("cycle", 50_000, "out_of_range"),
+    ],
 )
-def test_a_row_unlike_any_trained_on_is_flagged(model, unseen, column, value):
+def test_a_row_unlike_any_trained_on_is_flagged(model, unseen, column, value, note):
     frame = as_frame(unseen).head(50)
     frame.loc[49, column] = value
     table = model.predict(frame, all_cycles=True)
-    assert table["note"].str.contains("out_of_range").tolist() == [False] * 49 + [True]
+    assert table["note"].str.contains(note).tolist() == [False] * 49 + [True]
     assert table["rul"].notna().all()
 
 

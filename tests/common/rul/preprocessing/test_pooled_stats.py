@@ -102,7 +102,7 @@ def test_wear_signals_are_the_simulators_two_faults_however_the_fleet_is_shared(
     alone, shared = (prepare(shares(simulated, n), model="trend")[0] for n in (1, 3))
     assert alone["mixtures"].shape[-1] == 2
     assert np.allclose(alone["mixtures"], shared["mixtures"], atol=1e-6)
-    pool = partial(PairProducts.answer, node=node_data(simulated))
+    pool = partial(PairProducts.answer, node=node_data(simulated, model="trend"))
     signals = wear_signals(Scaling.from_stats(shared).apply(simulated), pool_mixtures(pool, shared))
     noise = np.diff(signals, axis=0)[simulated.seen[1:] > 1].std(axis=0) / np.sqrt(2)
     assert noise == pytest.approx(1, abs=0.1)

@@ -55,11 +55,11 @@ class PairProducts(Query[NodeData[Fleet]]):
         within, across = (np.zeros(declared.shape) for declared in self.schema().values())
         group = fleet.regime % len(within)
         values = np.column_stack([fleet.sensors, np.ones(len(group))])
-        later = np.flatnonzero(fleet.follows(fleet.usable))
-        change = group[later - 1] * len(within) + group[later]
+        earlier, later = fleet.pairs(fleet.usable)
+        change = group[earlier] * len(within) + group[later]
         for code in np.flatnonzero(np.bincount(change) >= node.min_rows):
-            (before, after), rows = divmod(code, len(within)), later[change == code]
-            first, second = values[rows - 1], values[rows]
+            (before, after), rows = divmod(code, len(within)), change == code
+            first, second = values[earlier[rows]], values[later[rows]]
             within[before] += first.T @ first
             within[after] += second.T @ second
             across[before, after] = first.T @ second
