@@ -37,16 +37,18 @@ def test_nodes_go_through_proxies_and_say_what_is_wrong_with_one(site):
     assert min(http.carried["up"], socks.carried["up"]) > 10_000
 
 
-def test_a_transfer_that_is_moving_is_alive(site):
-    """The request and the reply each take 25 s."""
+@pytest.mark.parametrize("seconds", [12, pytest.param(45, marks=pytest.mark.slow)])
+def test_a_transfer_that_is_moving_is_alive(site, monkeypatch, seconds):
+    """The request and the reply each take that long, and neither is sent twice."""
+    monkeypatch.setattr(harness, "PATIENCE", 200)
     site.invite("alpha")
-    heavy = partial(faults.pad, "train", 3_100_000)
+    heavy = partial(faults.pad, "train", size := seconds * 125_000)
     with Relay(site.port, delay=0.01, rate=1e6) as link:
         site.edit("alpha", server={"address": f"127.0.0.1:{link.port}"})
         site.node("alpha", prepare=heavy)
         server = site.server("--rounds", 1, prepare=heavy).succeeds()
     assert "left out" not in server.err
-    assert 3_100_000 < min(link.carried.values()) < max(link.carried.values()) < 4_000_000
+    assert size < min(link.carried.values()) < max(link.carried.values()) < size + 900_000
 
 
 def test_a_request_that_is_lost_on_its_way_is_sent_again(site):

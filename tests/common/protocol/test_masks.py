@@ -1,6 +1,6 @@
 """The masks of secure aggregation, as Flower's mod and workflow make them."""
 
-import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -8,20 +8,22 @@ from flwr.supercore.primitives.asymmetric import bytes_to_private_key, private_k
 from hypothesis import given
 from hypothesis import strategies as st
 
-import fedphm_server.hosting.flower  # noqa: F401  (each puts the helpers in place)
 from fedphm.protocol import fixed_point, masks
 
-SIDES = (
-    "flwr.client.mod.secure_aggregation.secaggplus_mod",
-    "flwr.server.workflow.secure_aggregation.secaggplus_workflow",
-)
+# Each side's adapter, and the module of Flower in which it replaces the helpers.
+SIDES = {
+    "fedphm_client.flower": "flwr.client.mod.secure_aggregation.secaggplus_mod",
+    "fedphm_server.hosting.flower": "flwr.server.workflow.secure_aggregation.secaggplus_workflow",
+}
 
 
 @pytest.mark.parametrize("side", SIDES)
 @pytest.mark.parametrize("size", [32, 44])  # a node's own seed, and one that two nodes share
 def test_every_bit_of_a_seed_changes_the_whole_mask(side, size):
+    import_module(side)
+    expand = import_module(SIDES[side]).pseudo_rand_gen
+
     def mask(number):
-        expand = sys.modules[side].pseudo_rand_gen
         return np.hstack(expand(number.to_bytes(size), fixed_point.MODULUS, [(1,), (3,)]))
 
     seed = int.from_bytes(np.random.default_rng(0).bytes(size))
