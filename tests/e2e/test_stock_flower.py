@@ -16,7 +16,8 @@ APP = Path(__file__).parents[2] / "deploy" / "flower-app"
 @pytest.mark.timeout(1500)
 def test_one_seed_gives_the_same_weights_on_stock_flower(fedphm, fleet, tmp_path):
     options = tmp_path / "options.toml"
-    options.write_text("nodes = 2\nrounds = 2\nlocal_epochs = 2\nseed = 7\nwait = 200\n")
+    # With no cap, `run` would take the literature's for NASA's file names, and a server the data's.
+    options.write_text("nodes = 2\nrounds = 2\nlocal_epochs = 2\nseed = 7\nwait = 200\ncap = 175\n")
     fedphm("run", "--data", fleet, "--out", "ours", "--config", options).succeeds()
 
     files = [tmp_path / f"node-{index}.toml" for index in range(2)]
