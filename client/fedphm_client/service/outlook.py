@@ -114,8 +114,9 @@ class Outlook:
 
 
 def as_records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """Rows for JSON, in which a date that is not known is null."""
-    columns = {str(name): values.tolist() for name, values in table.items()}
+    """Rows for JSON, in which a date or a grade that is not known is null."""
+    cells = table.astype(object).where(table.notna(), None)
+    columns = {str(name): values.tolist() for name, values in cells.items()}
     for name in columns.keys() & {"date", "rul_date"}:
         columns[name] = [text or None for text in columns[name]]
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -140,7 +140,7 @@ def recordings(watcher: Watching) -> Response:
     """A gear model's grade for each recording in the data."""
     if isinstance(grades := (edition := edition_of(watcher)).results, Outlook):
         raise HTTPException(404, "this model grades no recordings; see /api/engines")
-    return _answer(watcher, edition, recordings=_grades(grades))
+    return _answer(watcher, edition, recordings=as_records(grades))
 
 
 @router.post(
@@ -170,7 +170,7 @@ async def predict(
         trained, name = watcher.model
         if isinstance(trained, TrainedGearModel):
             grades = _grade(trained, body, watcher.inputs.source, speed, torque)
-            return _json(model=name, recordings=_grades(grades))
+            return _json(model=name, recordings=as_records(grades))
         assert isinstance(trained, TrainedRulModel)
         trained.check_terms(within or [], coverage)
         with uploads.uploaded(body, watcher.inputs.source) as source:
@@ -196,10 +196,6 @@ def _grade(
         if not conditions:
             uploads.check_names_no_file(source)
         return trained.grade(source)
-
-
-def _grades(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return as_records(table.astype(object).where(table.notna(), None))
 
 
 def _not_ready(watcher: Watcher) -> HTTPException:

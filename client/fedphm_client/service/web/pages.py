@@ -1,11 +1,13 @@
 """The pages. The server renders all of them, and their script only keeps them current."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlencode
 
 import numpy as np
-from fastapi import APIRouter, Query, Request
+import pandas as pd
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import HTMLResponse, Response
 from pydantic import BeforeValidator
 
@@ -36,36 +38,40 @@ router = APIRouter()
 _pages = Pages(__package__, signed=signed, **wording.FILTERS)
 
 
+@dataclass(frozen=True)
+class FleetView:
+    """What the fleet's page was asked for, which its download follows."""
+
+    within: Number = None
+    search: Search = ""
+    status: Shown = None
+    sort: Order = "urgency"
+    reverse: bool = False
+
+    def of(self, outlook: Outlook) -> tuple[Self, pd.DataFrame, pd.DataFrame]:
+        """With its horizon settled; all the engines; and those to show, in order."""
+        within = outlook.within if self.within is None else self.within
+        table = outlook.engines([within])
+        found = outlook.found(table, self.search, self.status)
+        return replace(self, within=within), table, outlook.ordered(found, self.sort, self.reverse)
+
+
+Viewing = Annotated[FleetView, Depends()]
+
+
 @router.get("/")
-def fleet(
-    request: Request,
-    watcher: Watching,
-    within: Number = None,
-    search: Search = "",
-    status: Shown = None,
-    sort: Order = "urgency",
-    reverse: bool = False,
-    page: PageNumber = 1,
-) -> Response:
+def fleet(request: Request, watcher: Watching, view: Viewing, page: PageNumber = 1) -> Response:
     edition = edition_of(watcher, _PATIENCE)
     if not isinstance(outlook := edition.results, Outlook):
-        table = outlook.astype(object).where(outlook.notna(), None)
-        return _page(request, "grades.html", edition, **_paged(table, page))
-    table = outlook.engines([within := outlook.within if within is None else within])
-    found = outlook.ordered(outlook.found(table, search, status), sort, reverse)
+        return _page(request, "grades.html", edition, **_paged(outlook, page))
+    view, table, found = view.of(outlook)
     risks = table["risk"].to_numpy() * ~outlook.failed
     return _page(
         request,
         "fleet.html",
         edition,
         **_paged(found, page),
-        view={
-            "within": within,
-            "search": search,
-            "status": status,
-            "sort": sort,
-            "reverse": reverse,
-        },
+        view=view,
         counts=Counter(table["status"].tolist()),
         in_doubt=int(table["in_doubt"].sum()),
         removals=plan(risks[None], shared_error(outlook.model))[0].removals,
@@ -74,26 +80,15 @@ def fleet(
 
 
 @router.get("/fleet.csv")
-def fleet_csv(
-    watcher: Watching,
-    within: Number = None,
-    search: Search = "",
-    status: Shown = None,
-    sort: Order = "urgency",
-    reverse: bool = False,
-    spreadsheet: bool = False,
-) -> Response:
-    outlook = outlook_of(edition := edition_of(watcher))
-    table = outlook.engines([outlook.within if within is None else within])
-    table = outlook.ordered(outlook.found(table, search, status), sort, reverse)
+def fleet_csv(watcher: Watching, view: Viewing, spreadsheet: bool = False) -> Response:
+    _, _, table = view.of(outlook_of(edition := edition_of(watcher)))
     drivers = [drivers_text([Driver(**each) for each in of_one]) for of_one in table["drivers"]]
     table = table.drop(columns="risk").assign(drivers=drivers, model=edition.name.run)
+    name = f"fleet-{watcher.read_at:%Y-%m-%d}.csv"
     return Response(
         b"".join(csv_chunks(table.astype({"silent_days": "Int64"}), spreadsheet=spreadsheet)),
         media_type="text/csv",
-        headers={
-            "Content-Disposition": f'attachment; filename="fleet-{watcher.read_at:%Y-%m-%d}.csv"'
-        },
+        headers={"Content-Disposition": f'attachment; filename="{name}"'},
     )
 
 
@@ -182,7 +177,7 @@ def sign_in() -> Response:
     return HTMLResponse(_pages.render("sign_in.html"))
 
 
-def _paged(table: Any, page: int) -> dict[str, Any]:
+def _paged(table: pd.DataFrame, page: int) -> dict[str, Any]:
     """Page 0 is all of them, for printing."""
     pages = max(1, -(-len(table) // ROWS))
     page = min(page, pages)
