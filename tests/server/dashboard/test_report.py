@@ -12,6 +12,8 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from fedphm.views.text import number_text
+from fedphm_server.dashboard.pages.history import HistoryPage
+from fedphm_server.service import Service
 from harness import rounds, summary
 
 STORED = Path(__file__).parents[2] / "support/stored/0.1.0"
@@ -127,6 +129,12 @@ def test_a_finished_runs_pages_stand_when_it_is_resumed(fedphm, runs, fleet, tmp
 def test_a_run_of_the_first_release_still_shows(fedphm, tmp_path, run):
     fedphm("report", STORED / run).succeeds()
     assert "<svg" in (tmp_path / "runs.html").read_text()
+
+
+@pytest.mark.parametrize(("run", "words"), [("trend", "14.03 cycles off"), ("gear", "to 100.0%")])
+def test_a_run_of_the_first_release_shows_in_the_history(tmp_path, run, words):
+    shutil.copytree(STORED / run, tmp_path / "20260101-000000")
+    assert words in HistoryPage(Service(history=tmp_path), dict).sections()["state"]
 
 
 def test_a_run_with_no_test_data_reports_its_validation(runs):

@@ -151,3 +151,12 @@ def test_the_verdict_follows_the_figures(job, figures, words):
     text = " ".join(job.task.captions.verdict(summary))
     assert words in text
     assert "10.00 days off" in text
+
+
+def test_under_secure_aggregation_the_nodes_show_without_figures_and_the_page_says_why(tmp_path):
+    job = Job(load_task(parse_config({"secure_aggregation": True})), RunFolder(tmp_path))
+    post(job.state, ["a", "b", "c"])
+    sections = RunPage(Status(job)).sections()
+    assert "secure aggregation hides their own figures" in sections["nodes"]
+    assert "Update norm" not in sections["nodes"]
+    assert "Validation on 3 nodes" in sections["state"]
