@@ -123,7 +123,8 @@ def test_the_page_says_when_updates_stop_and_recovers_from_a_freeze_and_a_resume
     server.wait()
     says(browser, "#stage", "Stopped")
     stopped = shown_round(browser)
-    assert stopped == rounds(site.run)[-1]["round"]
+    # The signal may fall between writing a record and showing it.
+    assert rounds(site.run)[-1]["round"] - stopped in (0, 1)
     server = site.server("--resume", *page)
     until(lambda: shown_round(browser) > stopped, "the page to show the resumed run")
     assert not browser.shows("#over")
