@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib import rc_context
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -61,7 +60,8 @@ def _draw(chart: Chart, axes: Axes) -> None:
         if series.style == "bars":
             handles[series.label] = axes.bar(x, series.y, color=colour)
             axes.bar_label(handles[series.label], fmt="{:.4g}", fontsize="small")
-            setp(axes.get_xticklabels(), rotation=30, ha="right", rotation_mode="anchor")
+            for label in axes.get_xticklabels():
+                label.set(rotation=30, horizontalalignment="right", rotation_mode="anchor")
             axes.margins(y=0.25)  # room for the legend
         else:
             (handles[series.label],) = axes.plot(x, series.y, color=colour, **_LINES[series.style])
