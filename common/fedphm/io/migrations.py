@@ -80,7 +80,7 @@ def _rul_stats_for_1(config: Stored, stats: Arrays) -> Arrays:
         | nest("conditions", dict.fromkeys(("waves", "phases", "coefficients"), np.zeros(0)))
         | nest("covariance", {"total": np.eye(sensors), "noise": 0 * np.eye(sensors), "limit": 25})
         | nest("usage", usage)
-        | {"cap": np.array(cap), "in_days": np.array(False)}
+        | {"cap": np.array(cap), "in_days": np.array(False), "relative": np.array(False)}
         | {"time_scale": np.array(130 if config["model"] == "mlp" else cap)}
     )
 

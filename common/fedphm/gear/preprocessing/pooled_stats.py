@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedphm.errors import FederationError, RefusalCode, RefusalError
+from fedphm.errors import DataError, RefusalCode, RefusalError
 from fedphm.gear.config import GearConfig
 from fedphm.gear.data.recordings import Recordings
 from fedphm.gear.preprocessing import scaling
@@ -135,7 +135,7 @@ def pool_scaling(pool: Pool, config: GearConfig, constants: Arrays) -> Arrays:
     # Compressed values are of the order of 1, so any less spread than this is rounding.
     stats["scaling/scale"] = np.where(moments.std[0] > 1e-5, moments.std[0], 1)
     if stats["seen"].sum() < 2:
-        raise FederationError(
+        raise DataError(
             "the nodes have enough rows to report fewer than two levels; "
             "add recordings of another level, or share them among fewer nodes"
         )
@@ -154,7 +154,7 @@ def _pool_names(pool: Pool) -> Arrays:
     try:
         feature_names_of(stats)
     except ValueError:
-        raise FederationError(
+        raise DataError(
             "the nodes' feature columns differ, and no set of them has a majority; "
             "give every node the same columns, or choose the common ones with --features"
         ) from None

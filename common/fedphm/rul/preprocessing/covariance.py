@@ -18,7 +18,7 @@ from fedphm.types import Array, Arrays, nest
 _RIDGE = 1e-3
 _DISTANCES = np.geomspace(0.1, 1e4, 61)  # the edges of the bins
 _USUAL = 0.998  # share of the training rows that are nearer than the usual limit
-_MARGIN = 2  # times that limit: an engine that did not shape the covariance lies further out
+_MARGIN = 1.5  # times that limit
 _CELLS = 1 << 22  # of the matrices that are inverted at a time
 
 
@@ -113,4 +113,6 @@ def pool_covariance(pool: Pool, stats: Arrays) -> Arrays:
     found = nest("covariance", {"total": total, "noise": changes / 2, "limit": np.inf})
     below = np.cumsum(pool(DistanceCounts(stats | found))["rows"])
     usual = _DISTANCES[np.searchsorted(below, _USUAL * below[-1])]
-    return found | {"covariance/limit": np.array(_MARGIN * usual)}
+    # An engine that did not shape the covariance lies further out, the more so if few did.
+    allowance = _MARGIN * (1 + len(total) / stats["counted/units"]) ** 2
+    return found | {"covariance/limit": np.array(allowance * usual)}

@@ -22,9 +22,8 @@ log = logging.getLogger(__name__)
 
 FEWEST_FAILURES = 3
 _AGES = np.concatenate([[0], np.geomspace(1, 2e6, 300)])  # the bands' edges, 5% apart
-_ROUND_NUMBERS = np.outer(
-    10 ** np.arange(7), [1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9]
-)
+_LEADING = np.r_[10:17, 18:31:2, 35:100:5]  # the first two digits of a round number
+_ROUND_NUMBERS = np.r_[1:10, np.outer(10 ** np.arange(6), _LEADING).ravel()]
 _CAP_SHARE = 2 / 3  # of a typical life, at least
 _ONE = Sum(shape=(), low=0, high=1, whole=True)
 
@@ -115,8 +114,7 @@ def pool_lifetimes(pool: Pool, config: RulConfig) -> Arrays:
             f"{FEWEST_FAILURES}; check that failures are marked, or add a member that has some"
         )
     table = LifeTable.from_sums(totals["failures"], totals["at_risk"])
-    suitable = _ROUND_NUMBERS[_ROUND_NUMBERS % 1 == 0]
-    suited = int(suitable[np.searchsorted(suitable, _CAP_SHARE * table.typical_life)])
+    suited = int(_ROUND_NUMBERS[np.searchsorted(_ROUND_NUMBERS, _CAP_SHARE * table.typical_life)])
     cap, typical = config.cap or suited, f"a typical life of {table.typical_life:.0f} {unit}"
     if config.cap is None:
         log.info("cap: %d %s, a round number over two thirds of %s", cap, unit, typical)

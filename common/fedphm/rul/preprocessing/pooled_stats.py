@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from fedphm.errors import FederationError, RefusalCode, RefusalError
+from fedphm.errors import DataError, RefusalCode, RefusalError
 from fedphm.learning.model import NodeData
 from fedphm.protocol.kmeans import nearest
 from fedphm.protocol.moments import Moments, moment_schema, moment_sums
@@ -124,7 +124,7 @@ def pool_regimes(pool: Pool, config: RulConfig, stats: Arrays) -> Arrays:
     overall, _ = _pool_twice(pool, OverallMoments(np.zeros((1, len(columns))), {}, stats), config)
     if not overall.count.all():
         empty = columns[int(overall.count[0].argmin())]
-        raise FederationError(f"no node has enough readings of {empty} to report on")
+        raise DataError(f"no node has enough readings of {empty} to report on")
     mean, scale = overall.mean[0], overall.scale[0]
     settings = {"mean": mean[:count], "scale": scale[:count]}
 

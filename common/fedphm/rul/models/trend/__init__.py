@@ -1,7 +1,7 @@
 """Small networks on each engine's trends, each trained without a different fold of engines."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, Literal, cast
 
 import numpy as np
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _SAMPLE = 20_000  # rows of a node that standardize the features
 _FIRST_MOMENTS = 0.025  # time scales, for a second baseline
 _DENSE = 750  # rows a life, from which that baseline is more than noise
+_FEW_UNITS = 10
 _OTHERS = 0.35  # the weight that other signals start with beside the health index
 
 
@@ -42,7 +43,7 @@ class FeatureMoments(Query[NodeData[Fleet]]):
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         model = node.model.with_stats(self.stats)
-        fleet = augment(model.usable(node.records), node.rng("features"))
+        fleet = model.augmented(model.usable(node.records), node.rng("features"))
         features = model.features(
             fleet, np.arange(0, len(fleet.cycle), len(fleet.cycle) // _SAMPLE + 1)
         )
@@ -51,7 +52,7 @@ class FeatureMoments(Query[NodeData[Fleet]]):
 
 class Trend(RulModel):
     name = "trend"
-    defaults: ClassVar = {"rounds": 80, "local_epochs": 10, "local_steps": 20} | {
+    defaults: ClassVar = {"rounds": 120, "local_epochs": 10, "local_steps": 20} | {
         "batch_size": 256,
         "lr": 0.007,
         "weight_decay": 0.02,
@@ -74,6 +75,7 @@ class Trend(RulModel):
 
     def pool_stats(self, pool: Pool) -> Arrays:
         stats = super().pool_stats(pool)
+        stats["relative"] = np.array(stats["counted/units"] < _FEW_UNITS)
         stats["mixtures"] = pool_mixtures(pool, stats)
         stats["mixtures"] = pool_health_index(pool, stats)
         if stats["counted/rows"] > _DENSE * stats["counted/lives"]:
@@ -96,8 +98,22 @@ class Trend(RulModel):
         )
         return int(wear + 5 + 2 * stats["usage/duty"].sum() + 2 * stats["usage/maintained"])
 
+    def rebased(self, fleet: ScaledFleet) -> ScaledFleet:
+        """Few units cannot show what a level means, so then only change since the start counts."""
+        if not self.stats["relative"]:
+            return fleet
+        every = Features(fleet, np.arange(len(fleet.cycle)), self.time_scale)
+        return replace(
+            fleet,
+            sensors=fleet.sensors - every.baseline(fleet.sensors, self.constants.baselines[0]),
+        )
+
+    def augmented(self, fleet: ScaledFleet, rng: np.random.Generator) -> ScaledFleet:
+        table = self.life_table
+        return augment(fleet, rng, unseen=float(table.survival(np.zeros(()), table.oldest)))
+
     def features(self, fleet: ScaledFleet, at: Array) -> Array:
-        signals, fixed = wear_signals(fleet, self.stats["mixtures"]), self.constants
+        signals, fixed = wear_signals(self.rebased(fleet), self.stats["mixtures"]), self.constants
         features, recent = Features(fleet, at, self.time_scale), fixed.memories[1]
         parts = [
             features.wear(signals, fixed.memories, fixed.baselines),
@@ -129,6 +145,6 @@ class Trend(RulModel):
 class _AugmentedExamples(FleetExamples):
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Only as many rows as the round will train on."""
-        fleet, config = augment(self.training, rng), self.model.config
+        fleet, config = cast(Trend, self.model).augmented(self.training, rng), self.model.config
         rows = rng.permutation(len(fleet.cycle))[: config.local_steps * config.batch_size or None]
         return self.encode(fleet, rows)

@@ -22,7 +22,8 @@ _CARRIED_ON = 0.04  # share of records whose count carries on from an earlier li
 _STRETCH = 0.15  # standard deviation of the log of the factor on an engine's time
 
 
-def augment(fleet: AnyFleet, rng: np.random.Generator) -> AnyFleet:
+def augment(fleet: AnyFleet, rng: np.random.Generator, unseen: float = 0) -> AnyFleet:
+    """`unseen` is the share of lives that outlast all records. The more, the less age can tell."""
     engines, rows = len(fleet.units), len(fleet.cycle)
     density = np.where(rng.random(engines) < _SPARSE, _SPARSEST ** rng.random(engines), 1)
     fleet = fleet.thin((rng.random(rows) < fleet.by_row(density)) | (fleet.seen == 1))
@@ -32,8 +33,8 @@ def augment(fleet: AnyFleet, rng: np.random.Generator) -> AnyFleet:
 
     records = len(fleet.units)
     origin = np.where(rng.random(records) < _UNCOUNTED, fleet.cycle[fleet.first], 1)
-    stretch = rng.lognormal(0, _STRETCH, records)
+    stretch = rng.lognormal(0, _STRETCH + unseen / 4, records)
     cycle = 1 + (fleet.cycle - fleet.by_row(origin)) * fleet.by_row(stretch)
     earlier = rng.uniform(0.5, 2, records) * np.median(fleet.cycle[fleet.last] + fleet.left)
-    cycle += fleet.by_row(earlier * (rng.random(records) < _CARRIED_ON))
+    cycle += fleet.by_row(earlier * (rng.random(records) < _CARRIED_ON + unseen / 4))
     return replace(fleet, cycle=cycle, left=fleet.left * stretch)

@@ -29,7 +29,7 @@ class Features:
         A baseline is only where the record begins. The network is told when that was and how much
         has been seen since, and is never led to take it for a healthy engine's.
         """
-        levels = [self._baseline(signals, first) for first in baselines]
+        levels = [self.baseline(signals, first) for first in baselines]
         levels += [self._mean(signals, memory) for memory in memories]
         # Each less the one before it: differences are slopes, and far less alike than levels.
         return np.hstack([levels[0], *(later - earlier for earlier, later in pairwise(levels))])
@@ -67,7 +67,7 @@ class Features:
     def _mean(self, values: Array, memory: float) -> Array:
         return self._averages.over(values, memory * self._time_scale)[0]
 
-    def _baseline(self, signals: Array, first: float) -> Array:
+    def baseline(self, signals: Array, first: float) -> Array:
         fleet = self._fleet
         early = fleet.cycle - fleet.by_row(fleet.cycle[fleet.first]) < first * self._time_scale
         at = np.cumsum(early)[self._at] - 1

@@ -33,7 +33,7 @@ class FailureProducts(Query[NodeData[Fleet]]):
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         model = node.model.with_stats(self.stats)
-        fleet = model.usable(node.records)
+        fleet = model.rebased(model.usable(node.records))
         signals, _ = fleet.average(
             wear_signals(fleet, self.stats["mixtures"]), _SMOOTHING * model.time_scale
         )

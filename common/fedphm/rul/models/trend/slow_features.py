@@ -41,7 +41,7 @@ class PairProducts(Query[NodeData[Fleet]]):
 
     def schema(self) -> Schema:
         regimes, sensors = self.stats["sensors/mean"].shape
-        width, most = sensors + 1, 4 * float(self.stats["constants/far"]) ** 2
+        width, most = sensors + 1, 16 * float(self.stats["constants/far"]) ** 2
         groups = (
             regimes if regimes * width <= _MOST_WEIGHTS and self.stats["usage/by_regime"] else 1
         )
@@ -51,7 +51,8 @@ class PairProducts(Query[NodeData[Fleet]]):
         }
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
-        fleet = node.model.with_stats(self.stats).scale(node.records)
+        model = node.model.with_stats(self.stats)
+        fleet = model.rebased(model.usable(node.records))
         within, across = (np.zeros(declared.shape) for declared in self.schema().values())
         group = fleet.regime % len(within)
         values = np.column_stack([fleet.sensors, np.ones(len(group))])
