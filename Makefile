@@ -47,7 +47,7 @@ check: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= accuracy gear speed scale bad_members files views
+BENCHMARKS ?= fleets accuracy gear speed secure scale bad_members files sources views service
 
 benchmark: $(READY)
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done

@@ -80,6 +80,14 @@ def trend():
     with scratch() as folder:
         report("FD001, last cycles", seeds(folder, *nasa("FD001"), *TREND))
 
+    heading("Trend, FD004, all rows", "Brier score", "Brier skill")
+    row(
+        "Risk within 30 cycles",
+        *(
+            f"{np.mean([test['risk'][key] for test in tests]):.4f}"
+            for key in ("brier", "brier_skill")
+        ),
+    )
     points = pd.DataFrame([point for test in tests for point in test["alpha_lambda"]["at"]])
     heading("Trend, FD004, 4 nodes", "Mean", "Engines")
     for share, at in points.groupby("lambda").mean().iterrows():

@@ -36,7 +36,7 @@ def test_alone_federated_and_pooled_meet_on_one_test_set(fedphm, fleet, tmp_path
 
 
 def test_training_alone_keeps_the_round_that_validates_best(fleet):
-    def trainer(rounds, lr=2):
+    def trainer(rounds, lr=4):
         # A rate this high overshoots, and a constant one makes a short run the start of a long one.
         options = {"rounds": rounds, "local_epochs": 1, "lr": lr, "lr_schedule": "constant"}
         task = load_task(parse_config(options))

@@ -32,7 +32,10 @@ def test_it_gives_the_plain_runs_model(fedphm, tmp_path, options):
         np.testing.assert_allclose(secure.stats[name], plain.stats[name], rtol=1e-9)
     np.testing.assert_allclose(secure.weights, plain.weights, atol=1e-4)
     validation = [summary(tmp_path / out)["validation"] for out in ("plain", "secure")]
-    assert validation[0] == pytest.approx(validation[1], rel=1e-4)
+    for name, value in validation[0].items():
+        assert validation[1][name] == (
+            pytest.approx(value, rel=1e-4) if isinstance(value, float) else value
+        )
     assert all(record["nodes"] == {} for record in rounds(tmp_path / "secure"))
 
 

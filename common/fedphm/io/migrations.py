@@ -30,6 +30,7 @@ _RUL_CONSTANTS = {
     "regime_reach": 6,
     "least_reach": 0.1,
     "horizon": 4,
+    "uncapped": 10,
     "outputs": 1,
     "shift": 0.1,
     "linked": [0.17, 0.06],
@@ -44,10 +45,15 @@ _RUL_CONSTANTS = {
     "pieces": [4, 14, 40, 160],
 }
 _CONSTANTS_1: dict[tuple[str, str], dict[str, Any]] = {
-    ("rul", "mlp"): _RUL_CONSTANTS | {"hidden": [10], "members": 1, "filter_steps": 130},
+    ("rul", "mlp"): _RUL_CONSTANTS | {"hidden": [10], "members": 1, "filter_steps": 130, "worn": 0},
     ("rul", "trend"): _RUL_CONSTANTS
     | {"hidden": [48, 48], "members": 5, "oldest": 4}
-    | {"memories": [0.03, 0.09, 0.25, 0.7, 2.0], "baselines": [0.2], "extrapolations": []},
+    | {
+        "memories": [0.03, 0.09, 0.25, 0.7, 2.0],
+        "baselines": [0.2],
+        "extrapolations": [],
+        "longest": 4,
+    },
     ("gear", "mlp"): {"voters": 5, "most_probes": 3, "clip": 5, "condition_step": 0.03},
 }
 _PREDICTION_OPTIONS_1 = {
@@ -72,15 +78,21 @@ def _stats_from_1(config: Stored, arrays: Arrays) -> Arrays:
 def _rul_stats_for_1(config: Stored, stats: Arrays) -> Arrays:
     """What format 1 did not pool, with the values at which each changes no forecast."""
     cap, sensors = config["cap"], len(config["sensors"])
-    longest = max(cap, stats["label/mean"] + 4 * stats["label/scale"])
-    oldest = max(longest, stats["cycle/mean"] + 10 * stats["cycle/scale"])
+    # Lifetimes were not counted. The rows' mean age is about half a life, and hazard rises.
+    life, shares = max(cap, 2 * stats["cycle/mean"]), np.arange(200) / 20
+    oldest = max(life, stats["cycle/mean"] + 10 * stats["cycle/scale"])
     usage = {"maintained": False, "by_regime": True, "duty": [False] * len(config["settings"])}
     return (
-        nest("lives", {"ages": [0, 1e7], "hazard": [0, 1e7 * 0.69 / longest], "oldest": oldest})
+        nest("lives", {"ages": life * shares, "hazard": 0.69 * shares**3, "oldest": oldest})
         | nest("conditions", dict.fromkeys(("waves", "phases", "coefficients"), np.zeros(0)))
         | nest("covariance", {"total": np.eye(sensors), "noise": 0 * np.eye(sensors), "limit": 25})
         | nest("usage", usage)
-        | {"cap": np.array(cap), "in_days": np.array(False), "relative": np.array(False)}
+        | {
+            "cap": np.array(cap),
+            "in_days": np.array(False),
+            "relative": np.array(False),
+            "lacks_settings": np.array(False),
+        }
         | {"time_scale": np.array(130 if config["model"] == "mlp" else cap)}
     )
 

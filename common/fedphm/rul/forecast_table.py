@@ -15,6 +15,7 @@ from fedphm.types import Array
 
 _RECENT_DAYS = 90  # over which an engine's use is measured
 _NOTICED = 0.1  # novelty, from which an engine is noted as unlike the training data
+_PARKED = 30  # times the usual days a cycle
 _OFTEN = 0.25  # share of recent rows with a rejected reading, from which that matters
 
 
@@ -97,6 +98,9 @@ def daily_use(fleet: Fleet) -> Array:
         return np.ones(len(fleet.cycle))
     steps = np.diff(np.column_stack([fleet.cycle, fleet.time]), axis=0, prepend=np.nan)
     steps[np.isnan(steps[:, 1]) | (fleet.seen == 1)] = 0
+    if (flown := steps[steps[:, 0] > 0]).size:  # a stay on the ground is no measure of use
+        usual = np.median(flown[:, 1] / flown[:, 0]) or 1
+        steps[:, 1] = np.minimum(steps[:, 1], _PARKED * usual * steps[:, 0].clip(1))
     cycles, days = fleet.recur(np.exp(-steps[:, 1].clip(0) / _RECENT_DAYS), steps).T
     return np.asarray(cycles / np.where((days > 0) & (cycles > 0), days, np.nan))
 

@@ -19,7 +19,7 @@ from fedphm.rul.models.distribution import COVERAGE
 from fedphm.rul.models.evidence import Evidence
 from fedphm.rul.operations.drivers import drivers_text, find_drivers
 from fedphm.rul.operations.in_sample import in_sample
-from fedphm.rul.screening import screen
+from fedphm.rul.screening.findings import screen
 from fedphm.source import Source
 from fedphm.task import Data, TrainedModel
 from fedphm.types import Array, Metrics
@@ -103,6 +103,8 @@ class TrainedRulModel(TrainedModel):
                 raise ConfigError(
                     f"--within {each:g}: this model looks at most {horizon:.0f} {unit} ahead; "
                     f"ask for less, or train with --cap {np.ceil(each):.0f} or more"
+                    + " and --labels piecewise"
+                    * (not self.model.cap)
                 )
 
     def read(
@@ -118,6 +120,7 @@ class TrainedRulModel(TrainedModel):
         fleet = screen(read_histories(data, config, events), config, name)
         if not units:
             return fleet
+        units = list(map(str, units))
         if unknown := sorted(set(units) - set(fleet.units)):
             raise ConfigError(f"--unit {unknown[0]}: no such engine; one id is {fleet.units[0]}")
         return fleet.select(np.isin(fleet.units, units))

@@ -18,7 +18,7 @@ from fedphm.rul.evaluation.captions import RulCaptions
 from fedphm.rul.evaluation.test_fleet import TestFleet
 from fedphm.rul.model import TrainedRulModel
 from fedphm.rul.models.base import RulModel
-from fedphm.rul.screening import screen
+from fedphm.rul.screening.findings import screen
 from fedphm.source import Source
 from fedphm.task import Task, TestSet
 

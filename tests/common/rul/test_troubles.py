@@ -1,14 +1,17 @@
 """Default options on simulated fleets with a real fleet's troubles, trained by real processes."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from engines import prepare, shares, training_fleet
 from fedphm import ConfigError, DataError, load_model
 from fedphm.rul.config import PAPER_SENSORS
 from fedphm.rul.data.simulator.records import LONG, simulate_records
+from fedphm.rul.models.distribution import AgeOnly
 from harness import Command, rounds, summary
 
 SENSORS = list(PAPER_SENSORS)
@@ -219,3 +222,43 @@ def test_a_node_that_counts_days_beside_nodes_that_count_cycles_is_told(site, tm
     assert "days is left out: it counts life in days, and the federation in cycles" in server.err
     told.says("add a cycle column")
     assert summary(site.run)["learned_from"]["units"] == 14
+
+
+@pytest.mark.parametrize("model", OPTIONS)
+def test_a_worn_engine_whose_record_counts_from_its_first_row_is_not_called_new(plain, model):
+    rows = records("plain").train.drop(columns="failed").groupby("unit").tail(3)
+    table = plain(model).predict(rows.assign(cycle=rows.groupby("unit").cumcount() + 1))
+    assert table["rul"].median() < 45
+
+
+def test_a_phase_that_the_model_does_not_know_is_never_taken_for_a_healthy_reading(tmp_path):
+    model, test = trained(tmp_path, "phases", "mlp"), records("phases").test.drop(columns="rul")
+    with pytest.raises(DataError, match="no phase that the model knows"):
+        model.predict(test.assign(phase=test["phase"] + "-2"))
+    renamed = test["phase"].where(test["cycle"] < 5, test["phase"] + "-2")
+    assert noted(model.predict(test.assign(phase=renamed)), "stale").all()
+
+
+def test_a_stay_on_the_ground_does_not_put_the_date_off(plain):
+    rows = records("plain").train.drop(columns="failed").query("unit == 1").iloc[:-40]
+    days = rows["cycle"] / 4 + 180 * (rows["cycle"] > rows["cycle"].max() - 20)
+    (row,) = (
+        plain("trend")
+        .predict(rows.assign(time=pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")))
+        .itertuples()
+    )
+    assert (pd.Timestamp(row.rul_date) - pd.Timestamp(row.date)).days < 1.5 * row.rul / 4
+
+
+def test_age_alone_never_gives_an_older_engine_longer_once_past_all_experience(plain):
+    table = plain("trend").model.life_table
+    left, _ = AgeOnly(table, table.oldest * np.array([1, 2, 5, 20])).moments(150)
+    assert (np.diff(left) < 0.01).all()
+
+
+def test_a_node_without_the_settings_that_the_others_have_is_told_so(fleet):
+    odd, *others = shares(training_fleet(fleet))
+    _, refusals = prepare([replace(odd, settings=0 * odd.settings, lacks_settings=True), *others])
+    assert {n: each.reason for n, each in refusals.items()} == {
+        0: "it has no settings, and most nodes have"
+    }

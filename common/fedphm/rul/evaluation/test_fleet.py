@@ -38,7 +38,7 @@ class TestFleet:
     def scorer(self, model: RulModel) -> Callable[[TrainedModel], Metrics]:
         fleet, cap, every = self.fleet, model.cap, np.arange(len(self.fleet.cycle))
         evidence = Evidence.of(model, model.scale(fleet), every)
-        by_age = AgeOnly(model.life_table, fleet.cycle).moments(cap or 10 * model.horizon)[0]
+        by_age = AgeOnly(model.life_table, fleet.cycle).moments(model.limit)[0]
         common = model.score_unit == 1
 
         def metrics(
@@ -53,7 +53,14 @@ class TestFleet:
             if not (own and age_only):
                 return None
             covered = interval_metrics(bounds[0][rows], bounds[1][rows], true) if bounds else {}
-            return own | {"age_only_rmse": age_only["rmse"], "time_unit": model.time_unit} | covered
+            return (
+                own
+                | {
+                    "age_only_rmse": age_only["rmse"] if model.learned_from() else None,
+                    "time_unit": model.time_unit,
+                }
+                | covered
+            )
 
         def score(trained: TrainedModel) -> Metrics:
             forecast = model.forecast(evidence, trained.network, trained.calibration)

@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 
 
 _NASA_LIFE = 200
-_UNCAPPED = 10  # horizons at which an uncapped forecast stops counting
 
 
 @dataclass(frozen=True)
@@ -101,6 +100,11 @@ class RulModel(Model):
         return float(self.cap or label.mean + self.constants.horizon * label.scale)
 
     @property
+    def limit(self) -> float:
+        """Where a forecast stops counting."""
+        return float(self.cap or self.constants.uncapped * self.horizon)
+
+    @property
     def time_scale(self) -> float:
         """About how long wear takes to show. Every memory is a share of it."""
         return float(self.stats["time_scale"])
@@ -152,6 +156,8 @@ class RulModel(Model):
         metrics = validation_metrics(sums, self.cap)
         if metrics and self.head.states_mean:  # it has no distribution until it is calibrated
             metrics |= {"log_score": None, "age_only_log_score": None}
+        if metrics and not self.learned_from():  # its life table was assumed, not counted
+            metrics |= {"age_only_rmse": None, "age_only_log_score": None}
         return metrics and metrics | {"time_unit": self.time_unit}
 
     def error(self, validation: Metrics) -> float:
@@ -170,9 +176,15 @@ class RulModel(Model):
             raise DataError(
                 f"the model counts life in {self.time_unit}, so the data needs {needed}"
             )
-        if fleet.lacks_settings and self.stats["settings/mean"].any():
+        if self.stats["lacks_settings"]:
+            fleet = replace(fleet, settings=np.zeros_like(fleet.settings))
+        elif fleet.lacks_settings:
             names = ", ".join(self.config.settings)
             raise DataError(f"the data has none of the settings that the model needs: {names}")
+        if (phases := self.scaling.conditions.phases).size and not np.isin(
+            fleet.phase, phases
+        ).any():
+            raise DataError("the data has no phase that the model knows; name them as in training")
         return self.covariance.fill(self.scaling.apply(fleet), self.constants.too_little)
 
     def usable(self, fleet: Fleet) -> ScaledFleet:
@@ -226,5 +238,5 @@ class RulModel(Model):
             weights = evidence.weights(
                 trust, self.constants.ignorance, warns=own.life_at(half) < age_only.life_at(half)
             )
-        cap = self.cap or _UNCAPPED * self.horizon
+        cap = self.limit
         return Forecast(own, age_only, *weights, self.horizon, cap, stated, raw.clip(0, cap))

@@ -109,6 +109,8 @@ class OutputMoments(Query[FleetExamples]):
         return moment_schema(_ZERO)
 
     def answer(self, node: FleetExamples) -> Arrays:
+        if node.rows < node.node.min_rows:
+            return no_sums(self.schema())
         inputs, targets = (
             each[:: len(each) // 2048 + 1] for each in node.draw(node.node.rng("outputs"))
         )

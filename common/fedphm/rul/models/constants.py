@@ -18,6 +18,8 @@ class RulConstants(Model.Constants):
     """Added to that, in standard deviations of the setting over all regimes."""
     horizon: float = 4
     """Without a cap: the longest life left, in standard deviations above the mean."""
+    uncapped: float = 10
+    """Without a cap: the horizons at which a forecast stops counting."""
     bands: tuple[float, ...] = (
         *(0.04, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7),
         *(0.8, 0.88, 0.94, 0.99, 1.04, 1.1, 1.2),

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fedphm.errors import RefusalCode, RefusalError
 from fedphm.learning.model import Examples, NodeData, no_sums
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.evaluation.validation import VALIDATION_SCHEMA, validation_sums
@@ -33,6 +34,9 @@ class FleetExamples(Examples):
             self.folds = shuffled_folds(node, model.members, model.withheld_share)
         # Lives go by number from here on, so that any piece of a history leads to its fold.
         fleet = model.scale(replace(node.records, units=np.arange(len(self.folds))))
+        if not fleet.usable.any():
+            remedy = "the sensors that it lacks are ones that the model cannot do without"
+            raise RefusalError(RefusalCode.BAD_DATA, "it has no usable row", remedy)
         self.withheld = fleet.select(self.folds != NO_FOLD)
         trains = (self.folds == NO_FOLD) | (model.members > 1)
         self.training = fleet.thin(fleet.usable & fleet.by_row(trains))

@@ -53,4 +53,5 @@ def pool_salt(pool: Pool, folds: int, withheld: float) -> Array:
     failures = pool(FoldCounts(np.array(folds)))["failures"]
     fair = failures[0].sum() * np.array([1 - withheld, *[withheld / folds] * folds])
     unfair = (np.abs(failures - fair) / np.maximum(fair, 1e-9)).max(axis=1)
+    unfair[failures[:, 1:].sum(axis=1) == 0] = np.inf  # nothing could check the network
     return np.array(np.maximum(unfair, 0.3).argmin())

@@ -32,14 +32,20 @@ def kalman_gains() -> Array:
 
 
 def smooth(
-    fleet: Fleet, forecasts: Array, gains: Array, healthy: float | None, step: float = 1
+    fleet: Fleet,
+    forecasts: Array,
+    gains: Array,
+    healthy: float | None,
+    step: float = 1,
+    worn: float = 0,
 ) -> Array:
     """Filter `forecasts` (rows,), with a step of the filter every `step` cycles.
 
-    A history from new starts at `healthy`. Any other starts at its own first forecast. Where
+    A history from new starts at `healthy`, unless its first forecast is below `worn`, as when a
+    record counts from its own first row. Any other starts at its own first forecast. Where
     cycles are skipped, the next forecast stands in for each, so that sparse data adds no lag.
     """
-    from_new = ~fleet.partial & (healthy is not None)
+    from_new = ~fleet.partial & (healthy is not None) & (forecasts[fleet.first].clip(0) >= worn)
     steps = (fleet.cycle - fleet.by_row(fleet.cycle[fleet.first] - from_new)) / step
 
     log_kept = np.log1p(-gains)

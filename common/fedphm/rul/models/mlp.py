@@ -32,6 +32,8 @@ class Mlp(RulModel):
         hidden: tuple[Width, ...] = (10,)
         filter_steps: float = 130
         """Of the Kalman filter in a time scale: the paper's gains are for its cap."""
+        worn: float = 0.5
+        """Share of a new engine's life left, below which a first forecast is not a new one's."""
 
     def pool_stats(self, pool: Pool) -> Arrays:
         return super().pool_stats(pool) | {"gains": kalman_gains()}
@@ -51,4 +53,6 @@ class Mlp(RulModel):
     def smooth(self, fleet: ScaledFleet, medians: Array) -> Array:
         new = self.cap and min(self.cap, self.life_table.typical_life)
         step = self.time_scale / self.constants.filter_steps
-        return smooth(fleet, medians, self.stats["gains"], healthy=new, step=step)
+        return smooth(
+            fleet, medians, self.stats["gains"], new, step, self.constants.worn * (new or 0)
+        )

@@ -37,7 +37,7 @@ class Lifetimes(Query[NodeData[Fleet]]):
             "failures": counts(bands),
             "at_risk": per_row(bands, high=1),
             **dict.fromkeys(("units", "lives", "rows"), counts()),
-            **dict.fromkeys(("in_days", "in_cycles"), _ONE),
+            **dict.fromkeys(("nodes", "in_days", "lacks_settings"), _ONE),
         }
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
@@ -56,9 +56,9 @@ class Lifetimes(Query[NodeData[Fleet]]):
             "rows": len(fleet.cycle),
         }
         enough = float(len(fleet.cycle) >= node.min_rows)
-        units = {"in_days": fleet.in_days, "in_cycles": not fleet.in_days}
+        votes = {"nodes": 1, "in_days": fleet.in_days, "lacks_settings": fleet.lacks_settings}
         return {n: np.asarray(sums[n] * enough) for n in sums} | {
-            n: np.array(float(units[n])) for n in units
+            n: np.array(float(votes[n])) for n in votes
         }
 
 
@@ -82,6 +82,7 @@ class LifeTable:
             -1
         ]
         in_band[last + 1 :] = max(in_band[last], failures[tail:].sum() / at_risk[tail:].sum())
+        in_band[last + 1 :] *= np.diff(_AGES)[last + 1 :] / np.diff(_AGES)[last]
         in_band += 1e-3 / count * np.diff(_AGES) / _AGES[last + 1]  # no age is quite safe
         return cls(_AGES, np.concatenate([[0], np.cumsum(in_band)]), np.array(_AGES[last + 1]))
 
@@ -104,7 +105,7 @@ class LifeTable:
 def pool_lifetimes(pool: Pool, config: RulConfig) -> Arrays:
     """The stats of a `LifeTable`, the `cap`, the `time_scale` of wear, and what was `counted`."""
     totals = pool(Lifetimes())
-    in_days = bool(totals["in_days"] > totals["in_cycles"])
+    in_days, lacks = (bool(2 * totals[n] > totals["nodes"]) for n in ("in_days", "lacks_settings"))
     counted = {name: totals[name].sum() for name in ("units", "lives", "failures", "rows")}
     unit, failures = "days" if in_days else "cycles", int(counted["failures"])
     log.info("learning from %d units, %d lives and %d failures", *list(counted.values())[:3])
@@ -120,7 +121,12 @@ def pool_lifetimes(pool: Pool, config: RulConfig) -> Arrays:
         log.info("cap: %d %s, a round number over two thirds of %s", cap, unit, typical)
     elif cap < suited / 4:
         log.warning("--cap %d is short beside %s; without it the cap is %d", cap, typical, suited)
-    scales = {"cap": cap, "time_scale": min(cap, 2 * suited), "in_days": in_days}
+    scales = {
+        "cap": cap,
+        "time_scale": min(cap, 2 * suited),
+        "in_days": in_days,
+        "lacks_settings": lacks,
+    }
     return (
         nest("lives", vars(table))
         | nest("counted", counted)
@@ -128,7 +134,14 @@ def pool_lifetimes(pool: Pool, config: RulConfig) -> Arrays:
     )
 
 
-def check_time_unit(stats: Arrays, fleet: Fleet) -> None:
+def check_alike(stats: Arrays, fleet: Fleet) -> None:
+    """Refuse records of another form than most nodes'."""
+    if fleet.lacks_settings != stats["lacks_settings"]:
+        own, others = ("no", "have") if fleet.lacks_settings else ("its", "have none")
+        remedy = 'export them, or ask the operator to train without any: --settings ""'
+        raise RefusalError(
+            RefusalCode.MISFIT, f"it has {own} settings, and most nodes {others}", remedy
+        )
     if fleet.in_days != stats["in_days"]:
         own, other = ("days", "cycles") if fleet.in_days else ("cycles", "days")
         remedy = "add a cycle column" if fleet.in_days else "give a time column and no cycle column"

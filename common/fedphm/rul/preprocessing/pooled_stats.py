@@ -21,7 +21,7 @@ from fedphm.protocol.sums import Schema
 from fedphm.rul.config import RulConfig
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.preprocessing.conditions import Conditions
-from fedphm.rul.preprocessing.lifetimes import check_time_unit
+from fedphm.rul.preprocessing.lifetimes import check_alike
 from fedphm.rul.preprocessing.outlier_nodes import Consensus, profile, profile_schema
 from fedphm.rul.preprocessing.regimes import find_regimes
 from fedphm.rul.preprocessing.scaling import Scaling, ZScore
@@ -95,7 +95,7 @@ class OverallMoments(_CheckedMoments):
 
     def values(self, node: NodeData[Fleet]) -> tuple[Array, None]:
         fleet = node.records
-        check_time_unit(self.stats, fleet)
+        check_alike(self.stats, fleet)
         labels, _ = fleet.labels(node.model.with_stats(self.stats).cap)
         return np.column_stack([fleet.settings, fleet.sensors, fleet.cycle, labels]), None
 
@@ -179,7 +179,7 @@ def _pool_twice(pool: Pool, query: _CheckedMoments, config: RulConfig) -> tuple[
 
 def check_against(stats: Arrays, node: NodeData[Fleet]) -> None:
     """Refuse to train on readings that are far from those that made `stats`."""
-    check_time_unit(stats, node.records)
+    check_alike(stats, node.records)
     consensus, settings = unnest("norm", stats), unnest("settings", stats)
     RegimeMoments(consensus["usual"][0], consensus, settings, stats["regimes/mean"]).answer(node)
     if Scaling.from_stats(stats).apply(node.records).out_of_range.mean() > 0.5:

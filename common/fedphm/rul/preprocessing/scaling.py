@@ -68,6 +68,8 @@ class Scaling:
         regime = nearest(points, self.regimes.mean)
         reach = self.regime_reach * self.regimes.scale + self.least_reach
         inside = (np.abs(points - self.regimes.mean[regime]) <= reach[regime]).all(axis=1)
+        if self.conditions.phases.size:
+            inside &= np.isin(fleet.phase, self.conditions.phases)
         return points, regime, inside
 
     def residuals(self, fleet: Fleet, points: Array, regime: Array) -> Array:

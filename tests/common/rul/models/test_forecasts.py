@@ -14,7 +14,7 @@ from fedphm.rul.data.simulator.nasa_format import simulate_fleet
 from fedphm.source import Source
 from harness import Command, summary, weights
 
-TREND = ("--model", "trend", "--nodes", 2, "--rounds", 15)
+TREND = ("--model", "trend", "--nodes", 2, "--rounds", 30)
 RECIPES = {"mlp": ("--nodes", 2, "--rounds", 10), "trend": TREND}
 
 

@@ -111,9 +111,9 @@ def test_wear_signals_are_the_simulators_two_faults_however_the_fleet_is_shared(
 
 def test_no_sum_of_pairs_rests_on_fewer_than_min_rows(simulated):
     fleet = simulated.select(np.arange(28) < 2)
-    pairs = PairProducts(prepare([simulated])[0]).answer(replace(node_data(fleet), min_rows=12))[
-        "across"
-    ]
+    pairs = PairProducts(prepare([simulated], model="trend")[0]).answer(
+        replace(node_data(fleet, model="trend"), min_rows=12)
+    )["across"]
     counts = pairs[:, :, -1, -1]
     assert counts[counts > 0].min() >= 12
     assert (counts == 0).any()

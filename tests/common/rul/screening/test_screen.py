@@ -12,7 +12,7 @@ from fedphm.rul.config import CMAPSS_SENSORS
 from fedphm.rul.data import reader
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.data.simulator.records import simulate_records
-from fedphm.rul.screening import examine, screen
+from fedphm.rul.screening.findings import examine, screen
 from fedphm.source import Source
 
 CONFIG = parse_config({"sensors": CMAPSS_SENSORS})
@@ -209,7 +209,9 @@ def test_real_units_are_left_alone(real_data):
 
 
 def test_three_engines_of_nasas_fd004_do_go_back_to_new(real_data):
-    lives = screened(real(real_data / "cmapss" / "train_FD004.txt.gz"))
+    nasas = real(real_data / "cmapss" / "train_FD004.txt.gz")
+    assert screened(nasas) is nasas  # under NASA's own name they stay as published
+    lives = screened(replace(nasas, one_life_each=False))
     assert lives.units[lives.suspected].tolist() == ["71", "179", "185"]
     assert not np.isnan(lives.sensors).any()
 

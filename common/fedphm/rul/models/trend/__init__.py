@@ -68,6 +68,8 @@ class Trend(RulModel):
         """Of the exponential averages, in time scales."""
         extrapolations: tuple[float, ...] = (0.03, 0.09, 0.25)
         """The memories of the lines through the health index."""
+        longest: float = 4
+        """Time scales that such a line may reach ahead."""
         baselines: tuple[float, ...] = (0.2,)
         """Time scales from the start of a history."""
         oldest: float = 4
@@ -118,7 +120,10 @@ class Trend(RulModel):
         parts = [
             features.wear(signals, fixed.memories, fixed.baselines),
             features.record(float(self.scaling.cycle.undo(fixed.oldest)), recent),
-            *(features.extrapolation(signals[:, 0], memory) for memory in fixed.extrapolations),
+            *(
+                features.extrapolation(signals[:, 0], memory, fixed.longest)
+                for memory in fixed.extrapolations
+            ),
         ]
         if self.stats["usage/duty"].any():
             parts.append(features.duty(self.stats["usage/duty"], recent))

@@ -13,8 +13,6 @@ from fedphm.rul.data.averages import Averages
 from fedphm.rul.data.fleet import Fleet
 from fedphm.types import Array
 
-_LONGEST = 4  # time scales, for an extrapolation
-
 
 class Features:
     """Each method gives (at, features) for the rows `at`. Spans of time are in time scales."""
@@ -42,14 +40,14 @@ class Features:
         _, rows = self._averages.over(fleet.sensors[:, :0], recent * self._time_scale)
         return np.column_stack([spans[:, 0] / self._time_scale, np.log1p(spans), np.log1p(rows)])
 
-    def extrapolation(self, health: Array, memory: float) -> Array:
+    def extrapolation(self, health: Array, memory: float, longest: float) -> Array:
         """A line through the recent `health`: its level now, and the log of its time to zero."""
         time = self._fleet.cycle / self._time_scale
         moments = np.column_stack([health, time, health * time, time**2])
         level, when, product, square = self._mean(moments, memory).T
         slope = (product - level * when) / (square - when**2 + 1e-3 * memory**2)
         now = level + slope * (time[self._at] - when)
-        left = np.clip(now / np.maximum(-slope, 1e-3), 0, _LONGEST)
+        left = np.clip(now / np.maximum(-slope, 1e-3), 0, longest)
         return np.column_stack([now, np.log(0.1 + left)])
 
     def duty(self, settings: Array, recent: float) -> Array:
