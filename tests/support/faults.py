@@ -51,11 +51,11 @@ def read_slowly(seconds):
 
 
 def _first(reply):
-    return "update" if reply.kind == "train" else "deviations"
+    return next(name for name in ("update", "at_risk", "deviations") if name in reply.arrays)
 
 
 def _count(reply):
-    return "rows" if reply.kind == "train" else "count"
+    return "rows" if "rows" in reply.arrays else "count"
 
 
 SPOILERS = {
