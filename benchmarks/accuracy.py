@@ -46,7 +46,10 @@ def table(title):
 
 def report(case, tests, protocol="last_cycle"):
     seeds = pd.DataFrame([test[protocol] for test in tests])
-    mean, spread = seeds.mean(), f"{seeds.rmse.min():.2f} to {seeds.rmse.max():.2f}"
+    mean, spread = (
+        seeds.mean(numeric_only=True),
+        f"{seeds.rmse.min():.2f} to {seeds.rmse.max():.2f}",
+    )
     intervals = (f"{mean.coverage:.3f}", mean.width) if "coverage" in mean else ("", "")
     row(case, mean.rmse, spread, mean.mae, round(mean.score), *intervals)
 

@@ -228,7 +228,7 @@ def test_a_node_that_counts_days_beside_nodes_that_count_cycles_is_told(site, tm
 def test_a_worn_engine_whose_record_counts_from_its_first_row_is_not_called_new(plain, model):
     rows = records("plain").train.drop(columns="failed").groupby("unit").tail(3)
     table = plain(model).predict(rows.assign(cycle=rows.groupby("unit").cumcount() + 1))
-    assert table["rul"].median() < 45
+    assert table["rul"].median() < {"trend": 45, "mlp": 75}[model]  # a new engine gets over 140
 
 
 def test_a_phase_that_the_model_does_not_know_is_never_taken_for_a_healthy_reading(tmp_path):

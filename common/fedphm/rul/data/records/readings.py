@@ -44,7 +44,8 @@ def read_readings(
     empty = np.isnan(values)
     lacking = np.asarray(empty.all(axis=0))
     if lacks_settings := bool(count and lacking[:count].all()):
-        values[:, :count], empty[:, :count] = 0, False
+        # No warning: a model that needs settings refuses such records, and others lose nothing.
+        values[:, :count], empty[:, :count], lacking[:count] = 0, False, False
     _report(histories, [*settings, *sensors], empty, lacking)
 
     kept: Array | slice = slice(None)

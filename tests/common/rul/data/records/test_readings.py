@@ -34,7 +34,7 @@ def test_an_airline_may_lack_a_sensor_and_every_setting(training, caplog, text):
     np.testing.assert_equal(fleet.sensors, [[1, 2, nan]])
     assert (fleet.settings.tolist(), fleet.lacks_settings) == ([[0, 0]], True)
     (warning,) = caplog.messages
-    assert "has no readings of alt, mach, n2" in warning
+    assert "has no readings of n2" in warning
 
 
 @pytest.mark.parametrize(
