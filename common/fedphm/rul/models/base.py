@@ -227,7 +227,7 @@ class RulModel(Model):
         weights = np.ones(len(band)), np.zeros(len(band))
         if calibration:
             own, trust = (
-                Calibration(**calibration).apply(own, evidence.kind, band),
+                Calibration(**calibration).apply(own, evidence.kind, band, evidence.gap),
                 float(calibration["trust"]),
             )
             # A guessed reading may be off, and move the forecast as a true one of that size would.

@@ -16,6 +16,7 @@ from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.models.distribution import Logistic
 from fedphm.types import Array
 
+SPARSE = 4  # rows of a usual history for each of a sparse one
 _EDGES = np.sinh(np.linspace(-5, 5, 65)) / 2  # of the bins of residuals
 _MOST_GROUPS = 200
 _SPREADS = np.geomspace(0.05, 20, 61)
@@ -29,6 +30,12 @@ def history_kinds(fleet: Fleet, pieces: Sequence[int]) -> Array:
     return np.where(whole, len(pieces), np.searchsorted(pieces[:-1], fleet.seen))
 
 
+def mean_gaps(fleet: Fleet) -> Array:
+    """(rows,) cycles from one row to the next, on average so far, and at least 1."""
+    span = fleet.cycle - fleet.by_row(fleet.cycle[fleet.first])
+    return np.asarray(np.maximum(span / np.maximum(fleet.seen - 1, 1), 1))
+
+
 @dataclass(frozen=True)
 class Calibration:
     spread: Array
@@ -37,14 +44,20 @@ class Calibration:
     """(kinds, bands) what is added to its location, in that scale."""
     trust: Array
     """The network's weight beside the forecast from age alone."""
+    usual_gap: Array | float = 1.0
+    """Cycles from one row to the next in the federation's records."""
+    sparse_spread: Array | float = 1.0
+    """A further factor on the scale, for a history whose gaps are `SPARSE` times that or more."""
 
-    def apply(self, own: Logistic, kind: Array, band: Array) -> Logistic:
-        """`band` (rows,) may lie between two."""
+    def apply(self, own: Logistic, kind: Array, band: Array, gap: Array) -> Logistic:
+        """`band` (rows,) may lie between two. Gaps of up to twice the usual change nothing."""
         below = band.astype(int).clip(max=self.spread.shape[1] - 2)
         spread, offset = (
             table[kind, below] + (band - below) * (table[kind, below + 1] - table[kind, below])
             for table in (self.spread, self.offset)
         )
+        sparseness = np.interp(gap / self.usual_gap, (2, SPARSE), (0, 1))
+        spread = spread * self.sparse_spread**sparseness
         return replace(own, location=own.location + offset * own.scale, scale=spread * own.scale)
 
 

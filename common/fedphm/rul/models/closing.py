@@ -13,6 +13,7 @@ from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema, counts, per_row
 from fedphm.rul.evaluation.metrics import MAX_ERROR
 from fedphm.rul.models.calibration import (
+    SPARSE,
     Calibration,
     count_residuals,
     fit_spread,
@@ -31,6 +32,7 @@ _CONSTANT = 0.002  # a spread of the outputs, in standard deviations of the labe
 _DIVERGED = 50  # standard deviations of the label, for the root mean square of the outputs
 _LEAST_CORRELATION = 0.3  # of outputs and labels, on the rows that the network trained on
 _ENOUGH_ROUNDS = 5  # to expect that; a shorter run is a trial
+_FURTHEST_APART = 5
 _ZERO = np.zeros((1, 4))
 _TRUSTED = 0.7  # a member that earns this weight earns its ensemble all of it
 
@@ -70,6 +72,44 @@ class ResidualCounts(Query[FleetExamples]):
                     node.node.min_rows,
                 )
         sums["failures"] += fleet.known.sum() * sums["residuals"].any()
+        return sums
+
+
+@dataclass(frozen=True)
+class SparseCounts(Query[FleetExamples]):
+    """Calibrated residuals of histories with most rows left out, and the gaps before that.
+
+    `apart` is the squared distance from the validating member to its ensemble, in its own scale.
+    """
+
+    weights: Array
+    calibration: Arrays
+
+    def schema(self) -> Schema:
+        means = {"log_gaps": per_row(high=20), "apart": per_row(high=_FURTHEST_APART**2)}
+        return residual_schema(1, 1) | means | {"rows": counts(), "compared": counts()}
+
+    def answer(self, node: FleetExamples) -> Arrays:
+        sums, fleet = no_sums(self.schema()), node.withheld
+        if node.sample and (found := node.evidence(fleet.thin(fleet.seen % SPARSE == 1))):
+            evidence, labels, exact = found
+            network, limit = node.model.network(self.weights), node.model.head.counts_to
+            own = node.forecast(evidence, network, self.calibration).network
+            sums["residuals"][0] = count_residuals(
+                own.standardized(np.minimum(labels, limit)),
+                exact & (labels < limit),
+                np.zeros(len(labels), int),
+                1,
+                node.node.min_rows,
+            )
+            gaps = node.sample[0].gap
+            sums["rows"] += len(gaps)
+            sums["log_gaps"] += np.log(gaps).sum()
+            ensemble = node.model.forecast(evidence, network, self.calibration).network
+            apart = np.abs((ensemble.location - own.location) / own.scale)[labels < limit]
+            if len(apart) >= node.node.min_rows:
+                sums["compared"] += len(apart)
+                sums["apart"] += np.square(apart.clip(max=_FURTHEST_APART)).sum()
         return sums
 
 
@@ -135,7 +175,7 @@ def _check_learned(outputs: Moments, trust: float, rounds: int) -> None:
     raise ConfigError(f"training {outcome}, so there is no model; start again with a lower --lr")
 
 
-CLOSING_QUERIES = (OutputMoments, ResidualCounts, TrustSums)
+CLOSING_QUERIES = (OutputMoments, ResidualCounts, SparseCounts, TrustSums)
 
 
 def calibrate(pool: Pool, model: "RulModel", weights: Array) -> Arrays:
@@ -145,16 +185,29 @@ def calibrate(pool: Pool, model: "RulModel", weights: Array) -> Arrays:
     return calibration
 
 
+def _arrays(calibration: Calibration) -> Arrays:
+    return {name: np.asarray(value) for name, value in vars(calibration).items()}
+
+
 def _fit(pool: Pool, model: "RulModel", weights: Array) -> Arrays:
     shape = len(model.constants.pieces) + 1, len(model.constants.bands)
     totals = pool(ResidualCounts(weights, np.array(shape)))
     if not totals["failures"]:
         log.warning("no failure could be withheld to check the network, so forecasts rest on age")
-        return vars(Calibration(np.ones(shape), np.zeros(shape), np.zeros(())))
+        return _arrays(Calibration(np.ones(shape), np.zeros(shape), np.zeros(())))
     fitted = fit_spread(
         totals["residuals"], float(totals["failures"]), offsets=model.head.states_mean
     )
-    calibration = vars(Calibration(*fitted, np.ones(())))
+    calibration = _arrays(Calibration(*fitted, np.ones(())))
+    sparse = pool(SparseCounts(weights, calibration))
+    if sparse["residuals"].any():
+        spread, _ = fit_spread(sparse["residuals"], float(totals["failures"]), offsets=False)
+        # A member's squared error is its ensemble's plus its distance from that. On a sparse
+        # history the members differ most, so that part is taken off, up to half of the whole.
+        apart = sparse["apart"] / max(sparse["compared"], 1) / (np.pi**2 / 3)
+        variance = spread.item() ** 2
+        calibration["sparse_spread"] = np.array(np.sqrt(max(variance - apart, variance / 2)))
+        calibration["usual_gap"] = np.asarray(np.exp(sparse["log_gaps"] / sparse["rows"]))
     sums = pool(TrustSums(weights, calibration))
     trust = np.clip(sums["agreed"] / max(sums["added"], 1e-12) / _TRUSTED, 0, 1)
     if trust < 1:
