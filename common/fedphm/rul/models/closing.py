@@ -20,6 +20,7 @@ from fedphm.rul.models.calibration import (
     history_kinds,
     residual_schema,
 )
+from fedphm.rul.models.distribution import Logistic
 from fedphm.rul.models.examples import FleetExamples
 from fedphm.types import Array, Arrays
 
@@ -35,6 +36,20 @@ _ENOUGH_ROUNDS = 5  # to expect that; a shorter run is a trial
 _FURTHEST_APART = 5
 _ZERO = np.zeros((1, 4))
 _TRUSTED = 0.7  # a member that earns this weight earns its ensemble all of it
+
+
+def _residuals(
+    node: FleetExamples, own: Logistic, labels: Array, exact: Array, band: Array, bands: int
+) -> Array:
+    """Their histogram. A label past where the model counts is only a lower bound."""
+    limit = node.model.head.counts_to
+    return count_residuals(
+        own.standardized(np.minimum(labels, limit)),
+        exact & (labels < limit),
+        band.round().astype(int),
+        bands,
+        node.node.min_rows,
+    )
 
 
 @dataclass(frozen=True)
@@ -63,14 +78,7 @@ class ResidualCounts(Query[FleetExamples]):
                 own, band, _ = model.own_distribution(
                     evidence, network, node.folds[evidence.input_units]
                 )
-                limit = model.head.counts_to
-                sums["residuals"][kind] = count_residuals(
-                    own.standardized(np.minimum(labels, limit)),
-                    exact & (labels < limit),
-                    band.round().astype(int),
-                    self.shape[1],
-                    node.node.min_rows,
-                )
+                sums["residuals"][kind] = _residuals(node, own, labels, exact, band, self.shape[1])
         sums["failures"] += fleet.known.sum() * sums["residuals"].any()
         return sums
 
@@ -95,13 +103,7 @@ class SparseCounts(Query[FleetExamples]):
             evidence, labels, exact = found
             network, limit = node.model.network(self.weights), node.model.head.counts_to
             own = node.forecast(evidence, network, self.calibration).network
-            sums["residuals"][0] = count_residuals(
-                own.standardized(np.minimum(labels, limit)),
-                exact & (labels < limit),
-                np.zeros(len(labels), int),
-                1,
-                node.node.min_rows,
-            )
+            sums["residuals"][0] = _residuals(node, own, labels, exact, np.zeros(len(labels)), 1)
             gaps = node.sample[0].gap
             sums["rows"] += len(gaps)
             sums["log_gaps"] += np.log(gaps).sum()
