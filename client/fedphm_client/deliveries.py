@@ -156,8 +156,6 @@ def _first_sent(node: NodeConfig, run: str) -> float | None:
 
 
 def _verdict(node: NodeConfig, run: str, in_use: str | None) -> Verdict:
-    from fedphm_client.verdicts import judge
-
     try:
         new = load_model(model_path(node, run))
     except FedphmError as error:
@@ -168,6 +166,9 @@ def _verdict(node: NodeConfig, run: str, in_use: str | None) -> Verdict:
         rival = load_model(model_path(node, str(in_use)))
     except FedphmError as error:
         return Verdict(accepted=True, basis="none", reason=f"the model in use is lost: {error}")
+
+    from fedphm_client.verdicts import judge  # which needs this module, and loads SciPy
+
     return judge(new, rival, node.data)
 
 

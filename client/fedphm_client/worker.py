@@ -8,9 +8,8 @@ from typing import Any
 
 import torch
 
-from fedphm.config import RunConfig
-from fedphm.errors import FedphmError, RefusalCode, RefusalError
-from fedphm.learning.model import Examples, Model, NodeData
+from fedphm.errors import EXPECTED, RefusalCode, RefusalError, message_of
+from fedphm.learning.model import Examples, Fingerprinted, Model, NodeData
 from fedphm.learning.training import train_round
 from fedphm.protocol.messages import Kind, Reply, Request
 from fedphm.protocol.sums import find_fault
@@ -42,24 +41,27 @@ _STAGES: dict[Kind, Stage] = {
 class Worker:
     """A reply depends only on the data, the run's statistics and the request."""
 
-    def __init__(self, read_config: Callable[[], NodeConfig], *, transient: bool = False) -> None:
-        """A `transient` node's folder ends with its process, so it keeps no snapshot or state."""
+    def __init__(
+        self,
+        read_config: Callable[[], NodeConfig],
+        *,
+        transient: bool = False,
+        records: Fingerprinted | None = None,
+    ) -> None:
+        """A `transient` node's folder ends with its process, so it keeps no snapshot or state.
+
+        `records` are its data for the first run, if they have been read already.
+        """
         self._read_config, self._snapshots = read_config, not transient
         self.node = read_config()
         self.state = StateFile(None if transient else self.node.folder)
         self._held: Holdings | None = None
-        self._preloaded: NodeData[Any] | None = None
+        self._read_ahead = records
         self._trained: tuple[object, Array] | None = None
         self.ended: Kind | None = None
         """`deliver` or `abandon`, once the node has heard the end of a run."""
         # Small batches gain nothing from more, and a result would depend on the count of cores.
         torch.set_num_threads(1)
-
-    def preload(self, config: RunConfig) -> None:
-        """Read the data for a run whose options are known, instead of when the node joins it."""
-        node = self.node
-        read = load_task(config).read
-        self._preloaded = read(node.data, name=node.name, min_rows=node.policy.min_rows)
 
     def answer(self, request: Request, *, masked: bool) -> Reply:
         """Raises `RefusalError` with a reason that is safe to send."""
@@ -71,7 +73,7 @@ class Worker:
             if fault := find_fault(fields.get("arrays", {}), request.expects):
                 raise RefusalError(RefusalCode.FAILED, f"its own check of its reply found {fault}")
         except Exception as error:
-            self.state.note(**about, secure=secure, stage="left out", refusal=str(error))
+            self.state.note(**about, secure=secure, stage="left out", refusal=message_of(error))
             if isinstance(error, RefusalError) and error.code in RefusalCode.about_data():
                 self._let_go(request.run)  # it may join again, with corrected data
             raise
@@ -162,12 +164,14 @@ class Worker:
     def _holdings(self, run: str, task: Task) -> Holdings:
         if not (self._held and self._held.run == run):
             self._held = self._trained = None  # before the next run's data fills the memory
-            preloaded, self._preloaded = self._preloaded, None
+            node, records, self._read_ahead = self.node, self._read_ahead, None
+            least = node.policy.min_rows
+            data = None if records is None else NodeData(records, task.model, node.name, least)
             try:
-                self._held = Holdings(self.node, run, task, self._snapshots, preloaded)
-            except (FedphmError, OSError) as error:
+                self._held = Holdings(node, run, task, self._snapshots, data)
+            except EXPECTED as error:
                 reason = "it cannot use its data"
-                raise RefusalError(RefusalCode.BAD_DATA, reason, str(error)) from error
+                raise RefusalError(RefusalCode.BAD_DATA, reason, message_of(error)) from error
         return self._held
 
     def _end(self, request: Request) -> None:

@@ -1,5 +1,6 @@
 """The exception tree. Every message is written for the user: place, cause and remedy."""
 
+import os
 from enum import IntEnum
 
 
@@ -51,3 +52,16 @@ class RefusalError(FedphmError):
         super().__init__(f"{reason}: {detail}" if detail else reason)
         self.code = code
         self.reason = reason
+
+
+EXPECTED = (FedphmError, OSError, MemoryError)
+"""Errors that are no fault of the program's, and so get a message instead of a traceback."""
+
+
+def message_of(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory; free some, use a machine with more, or give it less data at a time"
+    if isinstance(error, OSError):
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        return f"{place}{error.strerror or error}"
+    return str(error)

@@ -13,18 +13,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
 from fedphm.errors import ConfigError
 from fedphm.io.model_file import ModelFile, Provenance
 from fedphm.learning.model import Fingerprinted, Model, NodeData
-from fedphm.learning.network import Network
 from fedphm.source import Source
 from fedphm.types import Array, Arrays, Metrics
 from fedphm.views.captions import Captions
 from fedphm.views.charts import Chart, Plot
+
+if TYPE_CHECKING:
+    from fedphm.learning.network import Network
 
 Data = pd.DataFrame | Source | str | os.PathLike[str]
 
@@ -65,7 +67,7 @@ class TrainedModel(ABC):
         return self.task.model.with_stats(self.stats)
 
     @cached_property
-    def network(self) -> Network:
+    def network(self) -> "Network":
         return self.task.model.with_stats(self.stats).network(self.weights)
 
     @abstractmethod

@@ -11,9 +11,6 @@ def defer() -> None:
 
 
 def settle() -> None:
-    """Collect as usual from now on, but never look again at what exists.
-
-    A forked node then leaves the pages that it shares untouched, and exit is quicker.
-    """
+    """Collect as usual from now on, but never look again at what exists."""
     gc.freeze()
     gc.set_threshold(*_USUAL)

@@ -1,17 +1,19 @@
 """The command's entry point, and the one place where an error becomes a message and a status."""
 
+import atexit
 import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from fedphm import __version__
-from fedphm.errors import FedphmError
+from fedphm.errors import EXPECTED, message_of
 from fedphm.logs import configure_logging
-from fedphm_cli import garbage
+from fedphm_cli import garbage, imports
 from fedphm_cli.commands import (
     airline,
     check,
@@ -58,20 +60,29 @@ def _options(
     configure_logging()
 
 
-def main() -> None:
+def execute() -> int:
+    """Run the command line, and return its exit status."""
     # A stop request unwinds like Ctrl-C, so that node processes and locks are cleaned up.
     for stop in signal.Signals:
         if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
     garbage.defer()
+    imports.defer_unused()
     try:
-        app(prog_name="fedphm")
-    except FedphmError as error:
-        log.error("%s", error)
-        sys.exit(1)
-    except OSError as error:
-        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        log.error("%s%s", place, error.strerror or error)
-        sys.exit(1)
-    finally:
-        garbage.settle()
+        try:
+            app(prog_name="fedphm")
+        finally:
+            with suppress(BrokenPipeError):  # as after `| head`
+                sys.stdout.flush()
+    except SystemExit as ending:  # Typer's way to end, well or badly
+        return int(ending.code or 0)
+    except EXPECTED as error:
+        log.error("%s", message_of(error))
+    return 1
+
+
+def main() -> None:
+    status = execute()
+    # Python would go on to take torch and pandas apart, which is a quarter of a second for nothing.
+    atexit._run_exitfuncs()
+    os._exit(status)

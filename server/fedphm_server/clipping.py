@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from fedphm.config import RunConfig
-from fedphm.learning.training import learning_rate
+from fedphm.learning.schedule import learning_rate
 from fedphm.protocol.updates import LENGTHS
 from fedphm.types import Arrays
 

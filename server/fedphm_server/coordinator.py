@@ -13,7 +13,7 @@ from flwr.serverapp import Grid
 from fedphm.errors import FederationError, FedphmError
 from fedphm.io.model_file import Provenance
 from fedphm.learning.model import Model
-from fedphm.learning.training import learning_rate
+from fedphm.learning.schedule import learning_rate
 from fedphm.protocol.messages import Kind, Request
 from fedphm.protocol.postprocessors import Clip
 from fedphm.protocol.queries import Pool

@@ -69,6 +69,13 @@ class Job:
             simulated=any(source and source.simulated for source in (self.data, self.test_data)),
         )
 
+    def recall(self) -> Checkpoint:
+        """Put a finished run into `state`."""
+        checkpoint, state = self.starting_point(), self.state
+        state.records, state.simulated = tuple(self.folder.records()), checkpoint.simulated
+        state.stage = "finished"
+        return checkpoint
+
     @property
     def _test_fingerprint(self) -> str:
         return self.test.fingerprint if self.test else ""

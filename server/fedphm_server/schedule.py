@@ -12,13 +12,13 @@ from pathlib import Path
 
 from flwr.serverapp import Grid
 
-from fedphm.errors import FedphmError
+from fedphm.errors import EXPECTED, FedphmError, message_of
 from fedphm.views.text import duration_text
 from fedphm_server.dashboard.report import write_report
 from fedphm_server.federation.delivery import Delivery, abandon
 from fedphm_server.job import Job
 from fedphm_server.run_folder import RunFolder
-from fedphm_server.server_app import cause_of, recall
+from fedphm_server.server_app import cause_of
 from fedphm_server.service import Service, folder_name, start_of
 
 log = logging.getLogger(__name__)
@@ -55,8 +55,8 @@ class Schedule:
         try:
             self._run(self._plan(folder.path))
         except Exception as error:
-            expected = isinstance(error, FedphmError)
-            log.error("the run in %s failed: %s", folder.path, error, exc_info=not expected)
+            cause, expected = message_of(error), isinstance(error, EXPECTED)
+            log.error("the run in %s failed: %s", folder.path, cause, exc_info=not expected)
             with suppress(FedphmError, OSError):  # the disk may be what failed
                 folder.give_up(cause_of(error))
                 if not folder.finished and (checkpoint := folder.stored()):
@@ -65,7 +65,8 @@ class Schedule:
     def _complete(self, folder: RunFolder) -> None:
         """Write the report of a run that was killed between its summary and that."""
         with suppress(FedphmError):  # a new run will say what is wrong with the options
-            recall(job := self._plan(folder.path))
+            job = self._plan(folder.path)
+            job.recall()
             write_report(job)
 
     def _wait_until(self, due: datetime) -> None:

@@ -6,12 +6,11 @@ from pathlib import Path
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from fedphm.errors import FederationError, FedphmError
+from fedphm.errors import FederationError, FedphmError, message_of
 from fedphm.io.toml import read_toml
 from fedphm.logs import configure_logging
 from fedphm.registry import load_task, parse_config
 from fedphm.source import Source
-from fedphm_server.checkpoint import Checkpoint
 from fedphm_server.coordinator import Coordinator
 from fedphm_server.dashboard.console import showing_rounds
 from fedphm_server.dashboard.report import write_report
@@ -51,20 +50,12 @@ def _coordinate(job: Job, grid: Grid) -> None:
 
 
 def _deliver_again(job: Job, grid: Grid) -> None:
-    Delivery(grid, recall(job), job.folder).repeat(job.revoked)
-
-
-def recall(job: Job) -> Checkpoint:
-    """Put a finished run into the job's state."""
-    checkpoint, state = job.starting_point(), job.state
-    state.records, state.simulated = tuple(job.folder.records()), checkpoint.simulated
-    state.stage = "finished"
-    return checkpoint
+    Delivery(grid, job.recall(), job.folder).repeat(job.revoked)
 
 
 def cause_of(error: BaseException) -> str:
-    if isinstance(error, FedphmError):
-        return str(error)
+    if isinstance(error, FedphmError | MemoryError):
+        return message_of(error)
     if isinstance(error, Exception):
         return "the server failed; see its log"
     return "the server was told to stop; --resume goes on"

@@ -3,16 +3,19 @@
 import csv
 import io
 import json
+import re
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import psutil
 import pytest
 
+from breakage import out_of_memory_in_reading
 from harness import QUICK, rounds, summary, until, weights
 
 ENDLESS = ("--rounds", 1000, "--local-epochs", 1)
@@ -20,10 +23,14 @@ ENDLESS = ("--rounds", 1000, "--local-epochs", 1)
 
 def test_a_run_learns_and_its_model_gives_the_servers_figures(fedphm, fleet, tmp_path):
     run = tmp_path / "run"
-    command = [sys.executable, "-m", "fedphm_cli", "run", "--data", fleet, "--out", run]
+    python = [sys.executable, "-X", "importtime"]
+    command = [*python, "-m", "fedphm_cli", "run", "--data", fleet, "--out", run]
     done = subprocess.run(command, capture_output=True, text=True, timeout=200, check=True)
     assert done.stdout == ""
     assert done.stderr.count("nodes 4/4") == 20
+    imported = Counter(re.findall(r"^import time:.*\| +(\S+)$", done.stderr, re.MULTILINE))
+    assert imported["torch.nn"] == imported["httpcore._api"] == 1  # for all five processes
+    assert not imported.keys() & {"sqlalchemy", "urllib3", "matplotlib", "sklearn"}
 
     records, test = rounds(run), summary(run)["test"]
     assert [record["round"] for record in records] == list(range(1, 21))
@@ -140,6 +147,11 @@ def test_a_malformed_file_is_reported_once_by_line(fedphm, fleet, tmp_path):
     lines[41] = " ".join(["1", "42", "oops", *lines[41].split()[3:]])
     (tmp_path / "train_FD004.txt").write_text("\n".join(lines) + "\n")
     fedphm("run", "--data", "train_FD004.txt", "--out", "run").fails("line 42", "oops")
+
+
+def test_running_out_of_memory_is_one_message(fedphm, fleet):
+    run = fedphm("run", "--data", fleet, "--out", "run", prepare=out_of_memory_in_reading)
+    run.fails("out of memory")
 
 
 def test_a_busy_port_is_named(fedphm, fleet):

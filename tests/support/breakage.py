@@ -15,6 +15,14 @@ def without_pygal():
     sys.modules["pygal"] = None
 
 
+def out_of_memory_in_reading():
+    import numpy as np
+
+    from fedphm.rul.task import RulTask
+
+    RulTask.read_training = lambda *_: np.empty(1 << 60, np.uint8)
+
+
 def on_terminal(device):
     os.dup2(os.open(device, os.O_WRONLY | os.O_NOCTTY), 2)
 

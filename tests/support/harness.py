@@ -22,6 +22,9 @@ _forks.set_forkserver_preload(
     [
         "fedphm_cli.main",
         "fedphm_cli.launch.local",
+        "fedphm_client.node",
+        "fedphm_server.host",
+        "httpcore",
         "fedphm.rul.task",
         "fedphm.rul.models.mlp",
         "filterpy.kalman",
@@ -43,10 +46,10 @@ def _main(arguments, logs, cwd, environment, prepare):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if prepare:
         prepare()
-    from fedphm_cli.main import main
+    from fedphm_cli.main import execute
 
     sys.argv = ["fedphm", *arguments]
-    main()
+    sys.exit(execute())
 
 
 def until(condition, what="the condition"):

@@ -17,13 +17,8 @@ from torch.optim.adam import adam
 from fedphm.config import RunConfig
 from fedphm.learning.model import Examples, Model, seeded
 from fedphm.learning.network import Network
+from fedphm.learning.schedule import learning_rate
 from fedphm.types import Array
-
-
-def learning_rate(config: RunConfig, round_number: int) -> float:
-    if config.lr_schedule == "constant":
-        return config.lr
-    return config.lr * (1 + math.cos(math.pi * (round_number - 1) / config.rounds)) / 2
 
 
 def train_round(

@@ -51,6 +51,7 @@ def compose_server(
     job = jobs.sharing_job(config, out, found)
     jobs.point_to_better_model(options, job)
     job.starting_point()
+    garbage.settle()
     with TemporaryDirectory() as scratch:
         home = Home.create(Path(scratch), ["server"])
         local.invite_shares(home, found, config.nodes, invitations)

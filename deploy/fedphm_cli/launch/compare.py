@@ -19,6 +19,7 @@ from fedphm.registry import load_task, recorded_config
 from fedphm.source import Share, Source
 from fedphm.task import Task, TestSet
 from fedphm.views.site import Site
+from fedphm_cli import imports
 from fedphm_cli.launch.local import run_locally
 from fedphm_cli.launch.processes import forked, receive
 from fedphm_client.policy import Policy
@@ -47,6 +48,7 @@ def run_comparison(job: Job, data: Source) -> Comparison:
     else:
         log.warning("%s has no test set, so there is no pooled model; see --test", data.path)
 
+    imports.load_node()
     # Forked before the run starts any thread. They then wait for its cap and its split.
     finished = multiprocessing.Event()
     with forked(partial(_afterwards, job, finished, work) for work in works) as reports:

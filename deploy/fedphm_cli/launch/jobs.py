@@ -9,7 +9,6 @@ from typing import Any
 from fedphm.config import RunConfig
 from fedphm.registry import load_task
 from fedphm.source import Source
-from fedphm_cli import garbage
 from fedphm_cli.options.run import RunOptions
 from fedphm_server.checkpoint import Checkpoint
 from fedphm_server.job import Job
@@ -49,6 +48,4 @@ def sharing_job(config: RunConfig, out: Path, data: Source, **settings: Any) -> 
     if not RunFolder(out).finished:
         data.check_exists()
     config = config.model_copy(update=load_task(config).benchmark_options(data))
-    job = Job(load_task(config), RunFolder(out), data=data, shares_data=True, **settings)
-    garbage.settle()
-    return job
+    return Job(load_task(config), RunFolder(out), data=data, shares_data=True, **settings)

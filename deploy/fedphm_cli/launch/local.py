@@ -1,32 +1,39 @@
-"""A whole federation on this machine: one server, and node processes that join as airlines do."""
+"""A whole federation on this machine: one server, and node processes that join as airlines do.
+
+Loading torch and Flower takes a third of a short run, on one core. The nodes are forked afterwards,
+so that all share one import, and meanwhile other processes read their data for them.
+"""
 
 import logging
+import multiprocessing
 import os
 import socket
+from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
 from multiprocessing.connection import Connection
+from multiprocessing.synchronize import Event
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fedphm.config import RunConfig
-from fedphm.errors import FedphmError
+from fedphm.errors import EXPECTED, FedphmError, message_of
 from fedphm.io.listener import listen
 from fedphm.source import Share, Source
+from fedphm.task import Task
 from fedphm.views.site import Site
+from fedphm_cli import garbage, imports
 from fedphm_cli.launch.processes import forked, receive
 from fedphm_client.config import read_node_config
-from fedphm_client.node import serve
-from fedphm_client.worker import Worker
+from fedphm_client.snapshot import Snapshot
 from fedphm_server.dashboard.report import write_report
-from fedphm_server.host import host
 from fedphm_server.hosting.home import Home
 from fedphm_server.job import Job
-from fedphm_server.server_app import recall
 
 log = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
+_READERS_NICENESS = 5  # so that the import, which nothing else can do, has a core to itself
 
 
 def invite_shares(home: Home, data: Source, nodes: int, folder: Path) -> list[Path]:
@@ -42,36 +49,67 @@ def invite_shares(home: Home, data: Source, nodes: int, folder: Path) -> list[Pa
 def run_locally(job: Job, data: Source, dashboard: Site | None, port: int = 0) -> None:
     config = job.task.config
     if job.resume and job.folder.finished:
-        recall(job)
+        job.recall()
         log.info("finished already: %s", job.folder.path)
         write_report(job)
         return
-    with listen(LOOPBACK, port) as sock, TemporaryDirectory(prefix="fedphm-") as scratch:
+    with (
+        listen(LOOPBACK, port) as sock,
+        TemporaryDirectory(prefix="fedphm-") as scratch,
+        ExitStack() as nodes,
+    ):
         home = Home.create(Path(scratch) / "server", [LOOPBACK], port=sock.getsockname()[1])
         files = invite_shares(home, data, config.nodes, Path(scratch))
-        # Forked, so that all share one import of torch and Flower.
-        with forked(partial(_node, file, config, sock) for file in files) as reports:
-            job.starting_point()  # reads the test set while the nodes read theirs
-            for report in reports:  # only the first complaint, since the nodes share their data
-                if complaint := receive(report, config.round_timeout, "reading the data"):
+        with forked(partial(_read_ahead, file, job.task) for file in files) as readers:
+            from fedphm_server.host import host
+
+            imports.load_node()
+            garbage.settle()
+            all_read = multiprocessing.Event()
+            nodes.enter_context(forked(partial(_node, f, config, sock, all_read) for f in files))
+            job.starting_point()  # reads the test set
+            for reader in readers:  # only the first complaint, since the nodes share their data
+                if complaint := receive(reader, config.round_timeout, "reading the data"):
                     raise FedphmError(complaint)
-            host(job, home, sock, dashboard)
+        all_read.set()
+        host(job, home, sock, dashboard)
 
 
-def _node(file: Path, config: RunConfig, sock: socket.socket, report: Connection) -> None:
+def _handover(file: Path) -> Snapshot:
+    """Where a node's records wait for it."""
+    return Snapshot(file.with_suffix(".read"), "ahead")
+
+
+def _read_ahead(file: Path, task: Task, report: Connection) -> None:
+    os.nice(_READERS_NICENESS)
+    _log_only_warnings()
+    complaint = ""
+    try:
+        _handover(file).save_records(task.read_training(read_node_config(file).data))
+    except EXPECTED as error:
+        complaint = message_of(error)
+    report.send_bytes(complaint.encode())
+
+
+def _node(
+    file: Path, config: RunConfig, sock: socket.socket, all_read: Event, _: Connection
+) -> None:
+    from fedphm_client.node import serve
+    from fedphm_client.worker import Worker
+
     sock.close()
     os.environ["NO_PROXY"] = os.environ["no_proxy"] = LOOPBACK
-    for package in ("fedphm", "fedphm_client"):
-        logging.getLogger(package).setLevel(logging.WARNING)
-
-    worker = Worker(partial(read_node_config, file), transient=True)
-    try:
-        worker.preload(config)
-    except (FedphmError, OSError) as error:
-        report.send_bytes(str(error).encode())
-        return
-    report.send_bytes(b"")
+    _log_only_warnings()
+    all_read.wait()  # the server's wait has a deadline, and this process ends with the server
+    handover = _handover(file)
+    worker = Worker(partial(read_node_config, file), transient=True, records=handover.records())
+    handover.remove()
     try:
         serve(worker, once=True, wait=max(config.wait, config.round_timeout))
     except FedphmError as error:
         log.warning("%s", error)
+
+
+def _log_only_warnings() -> None:
+    for package in ("fedphm", "fedphm_client"):
+        logging.getLogger(package).setLevel(logging.WARNING)

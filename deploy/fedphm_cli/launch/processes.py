@@ -1,5 +1,6 @@
 """Forked processes that report through a pipe, and never outlive the command."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -24,6 +25,7 @@ def forked(works: Iterable[Work], *, cleans_up: bool = False) -> Iterator[list[C
     On leaving they are killed, or asked to stop if the work `cleans_up` after itself.
     """
     fork, processes, reports = multiprocessing.get_context("fork"), list[BaseProcess](), []
+    gc.freeze()  # or a collection would copy every page that the processes share
     try:
         for work in works:
             report, child_end = fork.Pipe(duplex=False)

@@ -9,9 +9,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from fedphm.config import RunConfig
-from fedphm.errors import ConfigError, FedphmError
+from fedphm.errors import EXPECTED, ConfigError, FedphmError, message_of
 from fedphm.source import Source
 from fedphm.views.site import Site
+from fedphm_cli import imports
 from fedphm_cli.launch import jobs
 from fedphm_cli.launch.local import run_locally
 from fedphm_cli.launch.processes import forked, receive
@@ -24,6 +25,7 @@ def run_sweep(runs: Mapping[Path, RunConfig], data: Source, *, resume: bool) -> 
     """Each in a process of its own, since a run must fork its nodes before any thread starts."""
     if resume and not any(RunFolder(out).stored() for out in runs):
         raise ConfigError("there is no run to resume; check --out, or leave out --resume")
+    imports.load_node()  # once, for all of the runs
     for number, (out, config) in enumerate(runs.items(), start=1):
         log.info("run %d of %d: %s", number, len(runs), out)
         with forked([partial(_run, config, out, data, resume)], cleans_up=True) as (report,):
@@ -37,7 +39,7 @@ def _run(config: RunConfig, out: Path, data: Source, resume: bool, report: Conne
     complaint = ""
     try:
         run_locally(jobs.sharing_job(config, out, data, resume=resume), data, Site())
-    except (FedphmError, OSError) as error:
-        complaint = str(error)
+    except EXPECTED as error:
+        complaint = message_of(error)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # there is nothing left to clean up
     report.send_bytes(complaint.encode())

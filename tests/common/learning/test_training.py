@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from fedphm.learning.training import ProximalOptimizer, _epochs, learning_rate, train_round
+from fedphm.learning.schedule import learning_rate
+from fedphm.learning.training import ProximalOptimizer, _epochs, train_round
 from fedphm.registry import load_task, parse_config
 from fedphm.source import Source
 
