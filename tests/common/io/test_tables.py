@@ -147,7 +147,7 @@ def test_text_past_a_limit_is_refused(read, monkeypatch, pack, limit, word):
 def test_a_huge_file_is_refused_before_it_is_read(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as sparse:
         sparse.truncate(100 * limits.MAX_BYTES)
-    with pytest.raises(DataError, match="over the limit of 2 GB"):
+    with pytest.raises(DataError, match="over the limit of 5 GB"):
         read_table(tmp_path / "huge.csv")
 
 

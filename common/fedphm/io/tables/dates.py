@@ -16,6 +16,7 @@ from fedphm.source import DateOrder
 from fedphm.types import Array
 
 DAY = 86_400
+TIMESTAMP = pa.timestamp("s")
 EARLIEST, LATEST = (pd.Timestamp(year, 1, 1).timestamp() for year in (1950, 2200))
 
 _DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:(?:T|,? +)(?P<clock>[0-9]{1,2}:[0-9]{2}.*))?$"
@@ -34,13 +35,17 @@ _BY_ORDER = {
 _NOT_A_DATE = "not a date such as 2024-03-31 or 2024-03-31 14:05"
 
 
-def parse_dates(strings: pa.ChunkedArray, order: DateOrder | None) -> Array:
-    """Whole seconds since 1970, with NaN for an empty cell. A time with a zone becomes UTC."""
-    filled = pc.not_equal(strings, "").to_numpy()
+def parse_dates(cells: pa.ChunkedArray, order: DateOrder | None) -> Array:
+    """From text or `TIMESTAMP` to whole seconds since 1970 in UTC, with NaN for an empty cell."""
+    stamped = cells.type == TIMESTAMP
+    filled = (cells.is_valid() if stamped else pc.not_equal(cells, "")).to_numpy()
     no_dates = CellError(filled, f"{_NOT_A_DATE}; export the column as dates", NoDatesError)
-    seconds = _iso(pc.if_else(filled, strings, None))
+    if stamped:
+        seconds = cells.cast(pa.int64()).to_numpy().astype(float)
+    else:
+        seconds = _iso(pc.if_else(filled, cells, None))
     if seconds is None:
-        parts = pc.extract_regex(strings, _DAY_AND_CLOCK)
+        parts = pc.extract_regex(cells, _DAY_AND_CLOCK)
         if pc.count_distinct(pc.struct_field(parts, 0)).as_py() > (LATEST - EARLIEST) / DAY:
             raise no_dates  # more than there are days, and too many to try one by one
         (days, day), (clocks, clock) = (_distinct(pc.struct_field(parts, n)) for n in (0, 1))
@@ -49,7 +54,7 @@ def parse_dates(strings: pa.ChunkedArray, order: DateOrder | None) -> Array:
         if np.array_equal(wrong, filled):
             raise no_dates
         raise CellError(wrong, f"{_NOT_A_DATE}; correct the cell")
-    return seconds
+    return np.asarray(seconds)
 
 
 def _iso(strings: pa.ChunkedArray) -> Array | None:

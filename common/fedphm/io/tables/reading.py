@@ -9,7 +9,7 @@ import pandas as pd
 from fedphm.io.tables.limits import check_size, checked
 from fedphm.io.tables.sources.files import read_table
 from fedphm.io.tables.sources.folders import read_folder
-from fedphm.io.tables.table import Check, Table, arrow_column
+from fedphm.io.tables.table import Check, Table, arrow_column, held
 from fedphm.location import Database
 from fedphm.source import Source
 
@@ -54,6 +54,6 @@ def table_of(frame: pd.DataFrame) -> Table:
     check_size(name, rows=len(frame))
     if levels := [level for level in frame.index.names if level and level not in frame.columns]:
         frame = frame.reset_index(levels)
-    cells = [arrow_column(values) for _, values in frame.items()]
+    cells = [held(arrow_column(values)) for _, values in frame.items()]
     header = [str(label) for label in frame.columns]
     return checked(Table(name, header, cells, np.arange(len(frame)), "row").without_empty_rows())

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from fedphm.io.tables.table import Table, column_key
+from fedphm.io.tables.dates import TIMESTAMP
+from fedphm.io.tables.table import Table, column_key, merged
 from fedphm.types import Array
 
 
@@ -32,6 +33,22 @@ class Stack(Table):
                 for part in self.parts
             ]
         )
+
+    def categories(self, column: str) -> tuple[Array, Array]:
+        key, words, codes = self._key_of(column), list[str](), []
+        for part in self.parts:
+            own, at = part.categories(key) if key in part else ([""], np.zeros(len(part), np.int32))
+            codes.append(at + len(words))
+            words.extend(own)
+        return merged(pa.chunked_array([words], pa.large_string()), np.concatenate(codes))
+
+    def _moments(self, column: str) -> pa.ChunkedArray:
+        key, chunks = self._key_of(column), []
+        for part in self.parts:
+            if key not in part or (cells := part._moments(key)).type != TIMESTAMP:
+                return self._strings(column)
+            chunks += cells.chunks
+        return pa.chunked_array(chunks)
 
     def _strings(self, column: str) -> pa.ChunkedArray:
         key = self._key_of(column)

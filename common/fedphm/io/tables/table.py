@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedphm.errors import DataError
-from fedphm.io.tables.dates import parse_dates
+from fedphm.io.tables.dates import TIMESTAMP, parse_dates
 from fedphm.io.tables.errors import CellError
 from fedphm.io.tables.numbers import parse_numbers, shown_mark, ungrouped
 from fedphm.source import DateOrder
@@ -23,6 +23,14 @@ from fedphm.types import MAX_READING, Array
 _SAMPLE = 1000
 _EXACT_FLOATS = {pa.float32(): 2**24, pa.float64(): 2**53}
 _NAMES_SHOWN = 30
+_UNCONVERTIBLE = pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError
+
+Column = Callable[[], pa.ChunkedArray]
+"""Gives a column's cells, from wherever they lie. A large table is never in memory whole."""
+
+
+def held(cells: pa.ChunkedArray) -> Column:
+    return lambda: cells
 
 
 def column_key(name: str) -> str:
@@ -39,8 +47,8 @@ def quoted(cell: object) -> str:
 class Table:
     name: str
     header: Sequence[str]
-    cells: Sequence[pa.ChunkedArray]
-    """One array for each name of `header`."""
+    cells: Sequence[Column]
+    """One for each name of `header`."""
     lines: Array
     """(rows,) where each row stands in the file."""
     counted_in: str = "line"
@@ -94,9 +102,11 @@ class Table:
 
     def categories(self, column: str) -> tuple[Array, Array]:
         """The distinct values of `text` by first appearance, and each row's index into them."""
-        strings = pc.utf8_normalize(self._strings(column), "NFC").cast(pa.large_string())
-        encoded = strings.combine_chunks().dictionary_encode()
-        return encoded.dictionary.to_numpy(zero_copy_only=False), encoded.indices.to_numpy()
+        cells = self._cells(column)
+        if not (pa.types.is_integer(cells.type) or pa.types.is_string(cells.type)):
+            cells = self._as_text(cells, column)
+        distinct, codes = _encoded(cells)  # so that each is spelled only once
+        return merged(pc.utf8_normalize(self._as_text(distinct, column), "NFC"), codes)
 
     def numbers(self, columns: Sequence[str]) -> Array:
         """(rows, columns) in float64, with NaN for an empty cell."""
@@ -113,7 +123,7 @@ class Table:
 
         `whole` says that the column holds counts, which settles what 1,234 is.
         """
-        cells = self.cells[self._position(column)]
+        cells = self._cells(column)
         if (
             whole
             and pa.types.is_string(cells.type)
@@ -122,7 +132,7 @@ class Table:
             cells = ungrouped(self._strings(column))
         # Arrow's own cast of a decimal may miss the nearest float.
         if self.decimal_mark != "," and not pa.types.is_decimal(cells.type):
-            with suppress(pa.ArrowException):  # some cell is more than a bare number
+            with suppress(*_UNCONVERTIBLE):  # some cell is more than a bare number
                 return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy())
         strings = self._as_text(cells, column)
         if codes:
@@ -136,7 +146,7 @@ class Table:
     def seconds(self, column: str, order: DateOrder | None) -> Array:
         """(rows,) dates and times as whole seconds since 1970, with NaN for an empty cell."""
         try:
-            return parse_dates(self._strings(column), order)
+            return parse_dates(self._moments(column), order)
         except CellError as error:
             raise self.refusal(error.wrong, column, error.cause, error.kind) from None
 
@@ -151,10 +161,10 @@ class Table:
 
     def without_empty_rows(self) -> "Table":
         empty = np.arange(len(self))
-        for cells in self.cells:
+        for column in self.cells:
             if not empty.size:
                 return self
-            left = cells.take(empty) if empty.size < len(self) else cells
+            left = column().take(empty) if empty.size < len(self) else column()
             if pa.types.is_string(left.type) or pa.types.is_large_string(left.type):
                 blank = pc.equal(pc.utf8_trim_whitespace(left), "").fill_null(True)
             else:
@@ -162,7 +172,8 @@ class Table:
             empty = empty[blank.to_numpy()]
         kept = np.ones(len(self), bool)
         kept[empty] = False
-        return replace(self, cells=[c.filter(kept) for c in self.cells], lines=self.lines[kept])
+        cells = [partial(lambda column: column().filter(kept), each) for each in self.cells]
+        return replace(self, cells=cells, lines=self.lines[kept])
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -182,12 +193,22 @@ class Table:
             )
         return first
 
+    def _cells(self, column: str) -> pa.ChunkedArray:
+        return self.cells[self._position(column)]()
+
     def _strings(self, column: str) -> pa.ChunkedArray:
-        return self._as_text(self.cells[self._position(column)], column)
+        return self._as_text(self._cells(column), column)
+
+    def _moments(self, column: str) -> pa.ChunkedArray:
+        """As `parse_dates` takes them: timestamps in whole seconds, or else text."""
+        cells = self._cells(column)
+        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+            return cells.cast(TIMESTAMP, safe=False)
+        return self._as_text(cells, column)
 
     def _as_text(self, cells: pa.ChunkedArray, column: str) -> pa.ChunkedArray:
         if pa.types.is_timestamp(cells.type):  # in UTC, which needs no table of zones
-            cells = cells.cast(pa.timestamp("s"), safe=False)
+            cells = cells.cast(TIMESTAMP, safe=False)
         if (exact := _EXACT_FLOATS.get(cells.type)) and (
             pc.max(pc.abs(cells)).as_py() or 0
         ) < exact:
@@ -195,7 +216,7 @@ class Table:
                 cells = cells.cast(pa.int64())
         try:
             return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
-        except pa.ArrowException:
+        except _UNCONVERTIBLE:
             raise DataError(
                 f"{self.name}: {column} holds {cells.type}, not numbers or text"
             ) from None
@@ -207,11 +228,22 @@ Check = Callable[[Table], None]
 
 def arrow_column(values: "pd.Series[Any] | Sequence[Any]") -> pa.ChunkedArray:
     """Python's or pandas' values as cells. Those of mixed or unusual types become text."""
-    with suppress(pa.ArrowException, OverflowError, TypeError):
+    with suppress(*_UNCONVERTIBLE, OverflowError, TypeError):
         cells = pa.table([pa.array(values, from_pandas=True)], [""])[0]
         if not isinstance(cells.type, pa.BaseExtensionType):
             return cells
     return pa.chunked_array([pa.array(pd.Series(values, dtype=object).astype("string"))])
+
+
+def merged(strings: pa.ChunkedArray, codes: Array) -> tuple[Array, Array]:
+    """`categories` of the rows whose `codes` refer to `strings`, of which some may be equal."""
+    distinct, recoded = _encoded(strings)
+    return distinct.to_numpy(), codes if len(distinct) == len(strings) else recoded[codes]
+
+
+def _encoded(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Array]:
+    encoded = cells.dictionary_encode("encode").combine_chunks()
+    return pa.chunked_array([encoded.dictionary]), encoded.indices.to_numpy()
 
 
 def _listed(names: Sequence[str]) -> str:

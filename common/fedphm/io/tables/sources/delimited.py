@@ -2,9 +2,11 @@
 
 import io
 import re
-from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -12,64 +14,56 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from fedphm.errors import DataError, WrongKindError
+from fedphm.io.parallel import in_parallel
 from fedphm.io.tables.errors import NoRowsError
 from fedphm.io.tables.numbers import NUMBER
+from fedphm.io.tables.scratch import Kept, Scratch
 from fedphm.io.tables.sources.layout import BLANKS, Layout, find_layout
-from fedphm.io.tables.table import Table, quoted
+from fedphm.io.tables.sources.lines import LONGEST_LINE, PIECE, pieces, single_spaced
+from fedphm.io.tables.table import Table, held, quoted
 from fedphm.types import Array
 
 MAX_COLUMNS = 10_000
 _SAMPLE_LINES = 100
-_BLOCK = 4 << 20  # bytes parsed at a time, and so the longest line
-_PIECE = 1 << 17
-_FEWEST_FOR_A_HABIT = 50
+_FEWEST_FOR_A_HABIT, _RECENT_ROWS = 50, 1000
 
 
 def parse_text(
-    name: str, content: bytes, headerless: Sequence[str], separator: str | None = None
+    name: str, file: IO[bytes], size: int, headerless: Sequence[str], separator: str | None = None
 ) -> Table:
-    content = _plain(name, content)
-    sample = list(islice(io.BytesIO(content[:_BLOCK]), _SAMPLE_LINES))
-    lines = [line.decode(errors="ignore") for line in sample]  # the block may end mid-character
+    """`file` has `size` bytes, and is parsed a piece at a time."""
+    rest = pieces(name, file)
+    _, first = next(rest, (0, b""))
+    sample = list(islice(io.BytesIO(first[:LONGEST_LINE]), _SAMPLE_LINES))
+    lines = [line.decode(errors="ignore") for line in sample]  # it may end mid-character
     layout = find_layout(lines, header_optional=bool(headerless), separator=separator)
     if layout is None:
         raise DataError(f"{name} is empty, or starts with {_SAMPLE_LINES} empty lines")
-    header = _header(name, layout, headerless)
-
-    start = sum(map(len, sample[: layout.above]))
-    body = np.frombuffer(content, np.uint8)[start:]
-    if not body.size:
+    header, scratch = _header(name, layout, headerless), Scratch()
+    if not (body := first[sum(map(len, sample[: layout.above])) :]):
         raise NoRowsError(f"{name} has a header and no rows")
-    if layout.separator == BLANKS:
-        body = np.concatenate([_single_spaced(piece) for piece in _pieces(content, start)])
-    cells, numbers = _parse(name, body, layout, len(header), has_quotes=b'"' in content)
 
+    def parse(piece: tuple[int, bytes]) -> tuple[list[Kept], Array, bool]:
+        above, text = piece
+        cells, lines = _parse(name, text, replace(layout, above=above), len(header))
+        part = Table(name, header, list(map(held, cells)), lines).without_empty_rows()
+        _check_surplus(part, len(layout.header or headerless))
+        kept = [scratch.keep(column()) for column in part.cells]
+        return kept, part.lines.astype(np.int32), text[-1:].isspace()
+
+    parsed = in_parallel(parse, chain([(layout.above, body)], rest), "parsing", size // PIECE + 1)
+    kept, numbers, ends_a_line = zip(*parsed, strict=True)
     table = Table(
         name,
         header,
-        cells,
-        numbers,
+        [partial(scratch.fetch, column) for column in zip(*kept, strict=True)],
+        np.concatenate(numbers),
         headerless=layout.header is None,
         decimal_mark=layout.decimal_mark,
-    ).without_empty_rows()
-    _check_surplus(table, len(layout.header or headerless))
-    if not content[-1:].isspace():
+    )
+    if not ends_a_line[-1]:
         _check_last_cell(table)
     return table
-
-
-def _plain(name: str, content: bytes) -> bytes:
-    """Checked to be UTF-8, with no byte-order mark and one kind of line end."""
-    if b"\r" in content:
-        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    try:
-        content.decode()
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise DataError(
-            f'{name} line {line} is not UTF-8 text; save the file as "CSV UTF-8" or as Parquet'
-        ) from None
-    return content.removeprefix(BOM_UTF8)
 
 
 def _header(name: str, layout: Layout, headerless: Sequence[str]) -> list[str]:
@@ -88,30 +82,12 @@ def _header(name: str, layout: Layout, headerless: Sequence[str]) -> list[str]:
     return names + [""] * (layout.width - len(names))
 
 
-def _pieces(content: bytes, start: int) -> Iterator[Array]:
-    """Whole lines, few enough at a time to stay in the cache."""
-    while start < len(content):
-        end = content.find(b"\n", start + _PIECE) + 1 or len(content)
-        yield np.frombuffer(content, np.uint8)[start:end]
-        start = end
-
-
-def _single_spaced(text: Array) -> Array:
-    """With one space between cells, and none at either end of a line."""
-    if (tabs := text == ord("\t")).any():
-        text = np.where(tabs, np.uint8(ord(" ")), text)
-    surplus = text == ord(" ")
-    surplus[:-1] &= text[1:] <= ord(" ")
-    text = text[~surplus]
-    leading = text == ord(" ")
-    leading[1:] &= text[:-1] == ord("\n")
-    return np.asarray(text[~leading]) if leading.any() else text
-
-
 def _parse(
-    name: str, body: Array, layout: Layout, width: int, *, has_quotes: bool
+    name: str, text: bytes, layout: Layout, width: int
 ) -> tuple[list[pa.ChunkedArray], Array]:
     """The columns, and each row's line. Empty lines stay as rows, so that the count is true."""
+    body = single_spaced(text) if layout.separator == BLANKS else np.frombuffer(text, np.uint8)
+    has_quotes = b'"' in text
     skipped: list[int] = []
     ragged: list[csv.InvalidRow] = []
 
@@ -122,10 +98,12 @@ def _parse(
         return "error" if ragged else "skip"
 
     names = [str(position) for position in range(width)]
+    if not body.size:  # it was all blanks
+        return [pa.chunked_array([], pa.string())] * width, np.zeros(0, int)
     try:
         cells = csv.read_csv(
             pa.BufferReader(pa.py_buffer(body)),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=LONGEST_LINE),
             csv.ParseOptions(
                 delimiter=layout.separator,
                 newlines_in_values=has_quotes,
@@ -185,8 +163,8 @@ def _past_line_breaks(
 
 def _check_surplus(table: Table, named: int) -> None:
     """Cells beyond the header may mean that every column is shifted."""
-    for cells in table.cells[named:]:
-        filled = pc.not_equal(pc.utf8_trim_whitespace(cells), "").fill_null(False).to_numpy()
+    for column in table.cells[named:]:
+        filled = pc.not_equal(pc.utf8_trim_whitespace(column()), "").fill_null(False).to_numpy()
         if filled.any():
             raise DataError(
                 f"{table.place(filled.argmax())} has {len(table.cells)} cells, "
@@ -198,7 +176,7 @@ def _check_last_cell(table: Table) -> None:
     """A file that stops within its last number has all its cells, but too few decimals."""
     if len(table) <= _FEWEST_FOR_A_HABIT:
         return
-    *others, last = (cell or "" for cell in table.cells[-1][-1000:].to_pylist())
+    *others, last = (cell or "" for cell in table.cells[-1]()[-_RECENT_ROWS:].to_pylist())
 
     def decimals(cell: str) -> int:
         found = re.search(r"[.,](\d*)", cell) if re.fullmatch(NUMBER, cell.strip()) else None

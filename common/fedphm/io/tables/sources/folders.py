@@ -10,10 +10,12 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from fedphm.errors import WrongKindError
+from fedphm.io.parallel import tracked
 from fedphm.io.tables.errors import NoRowsError
 from fedphm.io.tables.limits import check_size
+from fedphm.io.tables.scratch import Scratch
 from fedphm.io.tables.stack import stacked
-from fedphm.io.tables.table import Check, Table
+from fedphm.io.tables.table import Check, Table, held
 from fedphm.source import SIMULATED_MARKER
 
 log = logging.getLogger(__name__)
@@ -32,15 +34,19 @@ def read_folder(
         raise WrongKindError(f"{folder} holds no CSV, text, Parquet or Excel file")
     check_size(str(folder), size=sum(file.stat().st_size for file in files))
     parts: list[Table] = []
-    size = rows = 0
-    for file in files:
+    size, rows, scratch = 0, 0, Scratch()
+    for file in tracked(files, "opening files", len(files)):
         try:
             part = _read_part(file, folder, read, check)
         except NoRowsError:
             continue
-        size, rows = size + sum(cells.nbytes for cells in part.cells), rows + len(part)
+        kept = []
+        for column in part.cells:  # which lets go of the file
+            kept.append(scratch.column(cells := column()))
+            size += cells.nbytes
+        rows += len(part)
         check_size(str(folder), size=size // 2, rows=rows)  # cells take more room than text
-        parts.append(part)
+        parts.append(replace(part, cells=kept))
     if not parts:
         raise NoRowsError(f"no file of {folder} has any rows")
     return stacked(str(folder), parts)
@@ -59,7 +65,7 @@ def _with_partition(table: Table, file: Path) -> Table:
             table = replace(
                 table,
                 header=[*table.header, unquote(name)],
-                cells=[*table.cells, pa.chunked_array([cells])],
+                cells=[*table.cells, held(pa.chunked_array([cells]))],
             )
     return table
 

@@ -12,8 +12,10 @@ import numpy as np
 import sqlalchemy as sa
 
 from fedphm.errors import DataError
+from fedphm.io.parallel import tracked
 from fedphm.io.tables.errors import NoRowsError
 from fedphm.io.tables.limits import check_size
+from fedphm.io.tables.scratch import Scratch
 from fedphm.io.tables.stack import stacked
 from fedphm.io.tables.table import Table, arrow_column
 from fedphm.location import MASK, Database
@@ -36,7 +38,7 @@ def read_query(database: Database, query: str | None) -> Table:
     deadline, parts = time.monotonic() + QUERY_SECONDS, []
     too_slow = DataError(f"{database}: the query takes over {QUERY_SECONDS} s; narrow it")
     try:
-        for part in _batches(str(database), url, statement, deadline):
+        for part in tracked(_batches(str(database), url, statement, deadline), "querying"):
             parts.append(part)
             if time.monotonic() > deadline:
                 raise too_slow
@@ -68,7 +70,7 @@ def _url(database: Database) -> sa.URL:
 
 
 def _batches(name: str, url: sa.URL, statement: str, deadline: float) -> Iterator[Table]:
-    rows = size = 0
+    rows, size, scratch = 0, 0, Scratch()
     with _engine(url, deadline).connect() as connection:  # which ends in a rollback
         if url.get_backend_name() == "postgresql":
             connection.exec_driver_sql("SET TRANSACTION READ ONLY")
@@ -79,7 +81,9 @@ def _batches(name: str, url: sa.URL, statement: str, deadline: float) -> Iterato
                 cells = [arrow_column(values) for values in zip(*batch, strict=True)]
                 lines = np.arange(rows, rows := rows + len(batch)) + 1
                 check_size(name, rows=rows, size=(size := size + sum(c.nbytes for c in cells)))
-                yield Table(name, list(result.keys()), cells, lines, "row")
+                yield Table(
+                    name, list(result.keys()), [scratch.column(c) for c in cells], lines, "row"
+                )
 
 
 def _engine(url: sa.URL, deadline: float) -> sa.Engine:

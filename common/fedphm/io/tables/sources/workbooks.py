@@ -82,7 +82,7 @@ def _sheets(name: str, content: bytes, wanted: str | None) -> list["CalamineShee
 
 def _check_unpacked(name: str, content: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        check_size(name, size=sum(member.file_size for member in archive.infolist()))
+        check_size(name, size=sum(member.file_size for member in archive.infolist()), workbook=True)
         for member in archive.infolist():
             with archive.open(member) as stream:
                 if extent := _EXTENT.search(stream.read(4096)):
@@ -92,7 +92,7 @@ def _check_unpacked(name: str, content: bytes) -> None:
                     place = (
                         f"{name}, with a cell as far out as {b''.join(extent.groups()).decode()},"
                     )
-                    check_size(place, size=width * int(extent[2]) * _BYTES_A_CELL)
+                    check_size(place, size=width * int(extent[2]) * _BYTES_A_CELL, workbook=True)
 
 
 def _table(name: str, sheet: "CalamineSheet", headerless: Sequence[str]) -> Table:
@@ -106,7 +106,8 @@ def _table(name: str, sheet: "CalamineSheet", headerless: Sequence[str]) -> Tabl
                 row[column : column + 1] = rows[top][column : column + 1]
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_text, row) for row in rows)
-    table = parse_text(name, text.getvalue().encode(), headerless, "\t")
+    content = text.getvalue().encode()
+    table = parse_text(name, io.BytesIO(content), len(content), headerless, "\t")
     return checked(replace(table, counted_in="row"))
 
 

@@ -1,0 +1,80 @@
+"""Working through the parts of a large job on a few threads, with a progress bar if it is long."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from operator import length_hint
+from typing import TypeVar
+
+Part, Result = TypeVar("Part"), TypeVar("Result")
+
+_THREADS = min(os.cpu_count() or 1, 3)  # each holds a part, so more would cost memory
+_PATIENCE = 0.5  # seconds before a bar appears
+_may_draw = ContextVar("may_draw", default=False)
+
+
+def in_parallel(
+    work: Callable[[Part], Result], parts: Iterable[Part], doing: str, count: int = 0
+) -> Iterator[Result]:
+    """As `map`: results and errors come in order, and few parts are in hand at a time."""
+    count = count or length_hint(parts)
+    results = map(work, parts) if count == 1 else _threaded(work, parts)
+    return tracked(results, doing, count)
+
+
+def tracked(results: Iterable[Result], doing: str, count: int = 0) -> Iterator[Result]:
+    """`results`, of which there are about `count`, or with 0 an unknown number."""
+    due = time.monotonic() + _PATIENCE
+    with ExitStack() as stack:
+        show = None
+        for done, result in enumerate(results, start=1):
+            if not show and _may_draw.get() and time.monotonic() > due:
+                show = stack.enter_context(_bar(doing, count))
+            if show:
+                show(done)
+            yield result
+
+
+@contextmanager
+def progress_bars(wanted: bool) -> Iterator[None]:
+    """Let this thread's long jobs draw on standard error."""
+    token = _may_draw.set(wanted)
+    try:
+        yield
+    finally:
+        _may_draw.reset(token)
+
+
+def _threaded(work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
+    pool, begun = ThreadPoolExecutor(_THREADS), deque[Future[Result]]()
+    try:
+        for part in parts:
+            try:
+                begun.append(pool.submit(work, part))
+            except RuntimeError as error:  # there is no room for the thread's stack
+                raise MemoryError from error
+            if len(begun) > _THREADS:
+                yield begun.popleft().result()
+        while begun:
+            yield begun.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _bar(doing: str, count: int) -> Iterator[Callable[[int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True, soft_wrap=True)
+    # A terminal has room for one bar, so a job within this one draws none.
+    with (
+        progress_bars(False),
+        Progress(console=console, transient=True, redirect_stdout=False) as bar,
+    ):
+        task = bar.add_task(doing, total=count or None)
+        yield lambda done: bar.update(task, completed=done)
