@@ -7,7 +7,6 @@ import numpy as np
 
 from fedphm.rul.forecast_table import cycle_rows, forecast_table
 from fedphm.rul.operations.drivers import Trends, own_units
-from fedphm.rul.operations.lives import take_lives
 from fedphm.types import Array
 from fedphm.views.charts import Chart, Series
 from fedphm.views.charts import Event as Mark
@@ -21,11 +20,10 @@ _HORIZONS = 25
 class History:
     def __init__(self, outlook: Outlook, unit: str) -> None:
         self._outlook, self._model, self._at = outlook, outlook.model, outlook.position[unit]
-        latest, before = outlook.lives[self._at], outlook.lives[self._at - 1] if self._at else -1
-        self._fleet = fleet = take_lives(outlook.fleet, np.arange(before + 1, latest + 1))
-        self._life = take_lives(outlook.fleet, np.array([latest]))
-        rows = np.union1d(_thinned(cycle_rows(fleet)), fleet.last)
-        self._table = forecast_table(outlook.trained.forecast(fleet, rows))
+        self._fleet = fleet = outlook.records.engine(unit)
+        self._life = fleet.take(np.array([len(fleet.units) - 1]))
+        made = outlook.trained.forecast(fleet, np.union1d(_thinned(cycle_rows(fleet)), fleet.last))
+        self._table = forecast_table(made, calendar=outlook.records.calendar)
         self._clock = self._model.time_unit.removesuffix("s")
 
     def points(self) -> list[dict[str, Any]]:
@@ -103,7 +101,9 @@ class History:
         """Of the present life's usable rows: cycles, readings and levels; and the normal range."""
         scaled, (low, middle, high) = self._model.scale(self._life), self._outlook.healthy_range
         scale, usable = own_units(self._model, scaled)[0], scaled.usable
-        level = Trends.of(self._model, scaled).level if usable.any() else scaled.sensors[usable]
+        level = scaled.sensors[usable]
+        if usable.any():
+            level = Trends.of(self._model, scaled.thin(usable)).level
         readings = self._model.scaling.apply(self._life).sensors[usable]
         readings, level = (
             np.where(np.isnan(readings), np.nan, (each - middle) * scale)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -9,12 +10,12 @@ import pandas as pd
 
 from fedphm.io.tables import DAY
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.forecast_table import daily_use, forecast_table, latest_rows
+from fedphm.rul.forecast_table import forecast_table, latest_rows
 from fedphm.rul.model import TrainedRulModel
-from fedphm.rul.models.distribution import COVERAGE
+from fedphm.rul.models.distribution import COVERAGE, Forecast
 from fedphm.rul.operations.drivers import find_drivers, healthy_range
 from fedphm.rul.operations.urgency import DOUBTS, Status, statuses, usual_horizon
-from fedphm.source import Source
+from fedphm.rul.records import Records
 from fedphm.types import Array
 from fedphm.views.text import natural_key
 
@@ -27,38 +28,46 @@ _SILENT_SHARE = 0.1  # of the model's horizon, that the engine would have used i
 class Outlook:
     """Arrays have a row for each engine, in the fleet's order."""
 
-    def __init__(self, trained: TrainedRulModel, fleet: Fleet, source: Source) -> None:
-        self.trained, self.model, self.fleet = trained, trained.model, fleet
-        self.sensors = [source.columns.get(name, name) for name in self.model.config.sensors]
-        self.within = usual_horizon(self.model)
-        rows = latest_rows(fleet)
-        self.lives, made = fleet.life[rows], trained.forecast(fleet, rows)
-        self.forecast, notes = made.forecast, made.notes()
-        self.failed = notes["failed"]
-
-        self.days = fleet.time[rows]
+    def __init__(self, trained: TrainedRulModel, records: Records) -> None:
+        self.trained, self.model, self.records = trained, trained.model, records
+        self.sensors = [records.columns.get(name, name) for name in self.model.config.sensors]
+        self.within, self.dated = usual_horizon(self.model), records.calendar.dated
+        tables, forecasts = zip(*records.each(self._forecast, "forecasting"), strict=True)
+        table, self.forecast = pd.concat(tables, ignore_index=True), _joined(forecasts)
+        self.days: Array = table.pop("days").to_numpy()
         """Since 1970, at the engine's last row. NaN where the records have no dates."""
-        self.dated = not np.isnan(self.days).all()
-        self.daily_use = daily_use(fleet)[rows] if self.dated else self.days
-        silence = self._silence()
-        doubts = np.any([silence > 0, *(notes[name] for name in DOUBTS)], axis=0)
-
-        drivers = find_drivers(trained, fleet, self.lives, source.columns)
-        self._table = forecast_table(made).assign(
-            in_doubt=doubts & ~self.failed,
+        self.daily_use: Array = table.pop("daily_use").to_numpy()
+        self.failed: Array = table.pop("failed").to_numpy()
+        silence, drivers = self._silence(), table.pop("drivers")
+        self._table: pd.DataFrame = table.assign(
+            in_doubt=(table["in_doubt"] | (silence > 0)) & ~self.failed,
             silent_days=pd.Series([int(days) or None for days in silence], dtype=object),
             drivers=pd.Series([[each._asdict() for each in of_one] for of_one in drivers]),
         )
         self.units: list[str] = self._table["unit"].tolist()
         self.position = {unit: at for at, unit in enumerate(self.units)}
         self._by_name = np.argsort(
-            sorted(range(len(rows)), key=lambda n: natural_key(self.units[n]))
+            sorted(range(len(table)), key=lambda n: natural_key(self.units[n]))
         )
         self._words = pd.Series(
             " ".join([unit, note, *(each.sensor for each in reasons)]).casefold()
             for unit, note, reasons in zip(self.units, self._table["note"], drivers, strict=True)
         )
-        self.healthy_range = healthy_range(self.model, fleet)
+        self.healthy_range = healthy_range(self.model, records.sample())
+
+    def _forecast(self, fleet: Fleet) -> tuple[pd.DataFrame, Forecast]:
+        rows, calendar = latest_rows(fleet), self.records.calendar
+        made = self.trained.forecast(fleet, rows)
+        notes = made.notes()
+        drivers = find_drivers(self.trained, made, self.records.columns)
+        table = forecast_table(made, calendar=calendar).assign(
+            in_doubt=np.any([notes[name] for name in DOUBTS], axis=0),
+            drivers=pd.Series(drivers),
+            days=fleet.time[rows],
+            daily_use=calendar.daily_use(fleet)[rows],
+            failed=notes["failed"],
+        )
+        return table, made.forecast
 
     def engines(self, within: Sequence[float], coverage: float = COVERAGE) -> pd.DataFrame:
         """`predict`'s table and more. The first of `within` decides each engine's status."""
@@ -111,6 +120,17 @@ class Outlook:
         unseen = np.nan_to_num(days * self.daily_use, nan=np.inf)
         matters = (days > _SILENT_DAYS) & (unseen > _SILENT_SHARE * self.model.horizon)
         return np.where(matters & ~self.failed, days, 0)
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    """The batches' forecasts as one: their arrays end to end, and what they share as it is."""
+    first = parts[0]
+    if all(part is first for part in parts):
+        return first
+    if is_dataclass(first) and not isinstance(first, type):
+        names = [each.name for each in fields(first)]
+        return replace(first, **{n: _joined([getattr(part, n) for part in parts]) for n in names})
+    return np.concatenate(parts) if np.ndim(first) else first
 
 
 def as_records(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -15,9 +15,9 @@ from fedphm import load_model
 from fedphm.errors import FedphmError
 from fedphm.gear.model import TrainedGearModel
 from fedphm.rul.model import TrainedRulModel
+from fedphm.rul.records import Records
 from fedphm.source import Source
 from fedphm.task import TrainedModel
-from fedphm.types import fingerprint
 from fedphm_client.deliveries import trained_at
 from fedphm_client.inputs import Inputs
 from fedphm_client.service.outlook import Outlook
@@ -41,10 +41,17 @@ class Edition:
     source: Source
     results: Outlook | pd.DataFrame
     """A fleet's forecasts, or a gear model's grades."""
-    identity: object
+    model_version: object
     review: Review | None = None
     review_wanted: bool = False
     reviewed: threading.Event = field(default_factory=threading.Event)
+
+    def follows_from(self, model_version: object, source: Source, records: Records) -> bool:
+        return (
+            (self.model_version, self.source) == (model_version, source)
+            and isinstance(self.results, Outlook)
+            and self.results.records.fingerprint == records.fingerprint
+        )
 
 
 class Watcher:
@@ -117,15 +124,13 @@ class Watcher:
         trained = load_model(path)
         self.model = trained, (name := _name(trained, path))
         if isinstance(trained, TrainedGearModel):
-            self.edition = Edition(trained, name, source, trained.grade(source), None)
+            self.edition = Edition(trained, name, source, trained.grade(source), model)
             return
         assert isinstance(trained, TrainedRulModel)
-        fleet = trained.read(source)
-        rest = fingerprint(fleet.time, fleet.origin, fleet.rejected), fleet.units.tolist()
-        identity = model, source, fleet.fingerprint, rest
-        if not self.edition or self.edition.identity != identity:
-            outlook = Outlook(trained, fleet, source)
-            self.edition = Edition(trained, name, source, outlook, identity)
+        records, last = trained.open(source), self.edition
+        if not (last and last.follows_from(model, source, records)):
+            outlook = Outlook(trained, records)
+            self.edition = Edition(trained, name, source, outlook, model)
             log.info("forecast %d engines with model %s", len(outlook.units), name.run)
 
 

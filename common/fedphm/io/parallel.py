@@ -10,7 +10,8 @@ from contextvars import ContextVar
 from operator import length_hint
 from typing import TypeVar
 
-Part, Result = TypeVar("Part"), TypeVar("Result")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 _THREADS = min(os.cpu_count() or 1, 3)  # each holds a part, so more would cost memory
 _PATIENCE = 0.5  # seconds before a bar appears

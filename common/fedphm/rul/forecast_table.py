@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import compress, product
 
 import numpy as np
 import pandas as pd
 
+from fedphm.rul.data.calendar import Calendar
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.models.distribution import COVERAGE, Forecast
 from fedphm.rul.models.evidence import Evidence
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array
 
-_RECENT_DAYS = 90  # over which an engine's use is measured
 _NOTICED = 0.1  # novelty, from which an engine is noted as unlike the training data
-_PARKED = 30  # times the usual days a cycle
 _OFTEN = 0.25  # share of recent rows with a rejected reading, from which that matters
 
 
@@ -68,8 +68,12 @@ def cycle_rows(fleet: Fleet) -> Array:
 
 
 def forecast_table(
-    made: FleetForecast, within: Sequence[float] = (), coverage: float = COVERAGE
+    made: FleetForecast,
+    within: Sequence[float] = (),
+    coverage: float = COVERAGE,
+    calendar: Calendar | None = None,
 ) -> pd.DataFrame:
+    """With dates, if there is a `calendar` and the records have any."""
     fleet, rows, forecast = made.fleet, made.rows, made.forecast
     life, (low, high) = fleet.life[rows], forecast.interval(coverage)
     columns = {
@@ -83,26 +87,13 @@ def forecast_table(
     columns |= {f"risk_{each:g}": forecast.risk(each).clip(0, 1).round(4) for each in within}
     if fleet.in_days:
         columns["counted_in"] = np.full(len(rows), "days")
-    if not np.isnan(fleet.time).all():
+    if calendar and calendar.dated:
         now = fleet.time[rows]
         columns |= {
             "date": _dates(now),
-            "rul_date": _dates(now + forecast.mean / daily_use(fleet)[rows]),
+            "rul_date": _dates(now + forecast.mean / calendar.daily_use(fleet)[rows]),
         }
     return pd.DataFrame(columns)
-
-
-def daily_use(fleet: Fleet) -> Array:
-    """(rows,) cycles a day of late, or NaN where the record does not tell yet."""
-    if fleet.in_days:
-        return np.ones(len(fleet.cycle))
-    steps = np.diff(np.column_stack([fleet.cycle, fleet.time]), axis=0, prepend=np.nan)
-    steps[np.isnan(steps[:, 1]) | (fleet.seen == 1)] = 0
-    if (flown := steps[steps[:, 0] > 0]).size:  # a stay on the ground is no measure of use
-        usual = np.median(flown[:, 1] / flown[:, 0]) or 1
-        steps[:, 1] = np.minimum(steps[:, 1], _PARKED * usual * steps[:, 0].clip(1))
-    cycles, days = fleet.recur(np.exp(-steps[:, 1].clip(0) / _RECENT_DAYS), steps).T
-    return np.asarray(cycles / np.where((days > 0) & (cycles > 0), days, np.nan))
 
 
 def ranked(table: pd.DataFrame) -> pd.DataFrame:
@@ -121,5 +112,11 @@ def _dates(days: Array) -> Array:
 
 def _joined(notes: Mapping[str, Array]) -> Array:
     """(rows,) the names of the masks that are true of each row, joined by a space."""
-    wordings = [" ".join(compress(notes, on)) for on in product((0, 1), repeat=len(notes))]
-    return np.array(wordings, object)[np.ravel_multi_index(tuple(notes.values()), [2] * len(notes))]
+    codes = np.ravel_multi_index(tuple(notes.values()), [2] * len(notes))
+    return np.asarray(_wordings(tuple(notes))[codes])
+
+
+@cache
+def _wordings(names: tuple[str, ...]) -> Array:
+    choices = product((False, True), repeat=len(names))
+    return np.array([" ".join(compress(names, chosen)) for chosen in choices], object)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -10,7 +10,6 @@ import pandas as pd
 
 from fedphm.errors import ConfigError
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.data.reader import read_histories
 from fedphm.rul.evaluation.plots import engine_charts
 from fedphm.rul.evaluation.test_fleet import TestFleet
 from fedphm.rul.forecast_table import FleetForecast, cycle_rows, forecast_table, latest_rows, ranked
@@ -19,13 +18,15 @@ from fedphm.rul.models.distribution import COVERAGE
 from fedphm.rul.models.evidence import Evidence
 from fedphm.rul.operations.drivers import drivers_text, find_drivers
 from fedphm.rul.operations.in_sample import in_sample
-from fedphm.rul.screening.findings import screen
+from fedphm.rul.records import Records
 from fedphm.source import Source
 from fedphm.task import Data, TrainedModel
 from fedphm.types import Array, Metrics
 from fedphm.views.charts import Chart
 
 log = logging.getLogger(__name__)
+
+_CANDIDATES = 50
 
 
 class TrainedRulModel(TrainedModel):
@@ -54,21 +55,38 @@ class TrainedRulModel(TrainedModel):
                 f"a remaining-life model has no option {', '.join(options)}; its options are "
                 "all_cycles, rank, units, within, coverage, events and explain"
             )
-        horizons, coverage = (
-            np.ravel(() if within is None else within).tolist(),
-            COVERAGE if coverage is None else coverage,
-        )
-        self.check_terms(horizons, coverage)
-        fleet = self.read(data, events, units)
-        rows = cycle_rows(fleet) if all_cycles else latest_rows(fleet)
-        table = forecast_table(self.forecast(fleet, rows), horizons, coverage)
-        if explain:
-            latest = latest_rows(fleet)
-            names = data.columns if isinstance(data, Source) else {}
-            drivers = find_drivers(self, fleet, fleet.life[latest], names)
-            text = pd.Series(map(drivers_text, drivers), latest)
-            table["drivers"] = text.reindex(rows, fill_value="").to_numpy()
+        tables = self.predictions(data, all_cycles, units, within, coverage, events, explain)
+        table = pd.concat(tables, ignore_index=True)
         return ranked(table) if rank else table
+
+    def predictions(
+        self,
+        data: Data,
+        all_cycles: bool = False,
+        units: Sequence[str] | None = None,
+        within: float | Sequence[float] | None = None,
+        coverage: float | None = None,
+        events: Data | None = None,
+        explain: bool = False,
+    ) -> Iterator[pd.DataFrame]:
+        """`predict`'s table a few engines at a time, for when it is too large to hold."""
+        horizons = np.ravel(() if within is None else within).tolist()
+        coverage = COVERAGE if coverage is None else coverage
+        self.check_terms(horizons, coverage)
+        records = self.open(data, events)
+
+        def table_of(fleet: Fleet) -> pd.DataFrame:
+            rows = cycle_rows(fleet) if all_cycles else latest_rows(fleet)
+            table = forecast_table(
+                made := self.forecast(fleet, rows), horizons, coverage, records.calendar
+            )
+            if explain:
+                drivers = find_drivers(self, made, records.columns)
+                text = pd.Series(map(drivers_text, drivers), latest_rows(fleet))
+                table["drivers"] = text.reindex(rows, fill_value="").to_numpy()
+            return table
+
+        return records.each(table_of, "forecasting", units)
 
     def evaluate(
         self, data: Source | str | os.PathLike[str], training: Source | None = None
@@ -107,23 +125,15 @@ class TrainedRulModel(TrainedModel):
                     * (not self.model.cap)
                 )
 
-    def read(
-        self, data: Data, events: Data | None = None, units: Sequence[str] | None = None
-    ) -> Fleet:
-        """The screened histories, or only those of `units`."""
+    def open(self, data: Data, events: Data | None = None) -> Records:
+        """Checked, and ready to be worked on in batches."""
         if not isinstance(data, pd.DataFrame | Source):
             data = Source(path=data)
-        name, config = (
-            data.name if isinstance(data, Source) else "the data frame",
-            self.model.config,
-        )
-        fleet = screen(read_histories(data, config, events), config, name)
-        if not units:
-            return fleet
-        units = list(map(str, units))
-        if unknown := sorted(set(units) - set(fleet.units)):
-            raise ConfigError(f"--unit {unknown[0]}: no such engine; one id is {fleet.units[0]}")
-        return fleet.select(np.isin(fleet.units, units))
+        return Records(data, self.model.config, events)
+
+    def read(self, data: Data, events: Data | None = None) -> Fleet:
+        """All the screened histories, in memory."""
+        return self.open(data, events).whole()
 
     def forecast(self, fleet: Fleet, rows: Array, *, withheld: bool = False) -> FleetForecast:
         """At those rows. With `withheld`, by the member whose fold each engine is in."""
@@ -135,5 +145,15 @@ class TrainedRulModel(TrainedModel):
 
     def charts(self, source: Source, units: Sequence[str] | None) -> list[Chart]:
         mark = " (SIMULATED)" * (self.simulated or source.simulated)
-        history = self.predict(source, all_cycles=True, units=units)
+        records = self.open(source)
+
+        def table(rows: Callable[[Fleet], Array], units: Sequence[str] | None) -> pd.DataFrame:
+            def of_batch(fleet: Fleet) -> pd.DataFrame:
+                return forecast_table(self.forecast(fleet, rows(fleet)))
+
+            return pd.concat(records.each(of_batch, "forecasting", units), ignore_index=True)
+
+        # Only the engines that may be drawn need a forecast at every cycle.
+        drawn = units or table(latest_rows, None).nsmallest(_CANDIDATES, "rul")["unit"].tolist()
+        history = table(cycle_rows, drawn)
         return engine_charts(history, units, mark, self.model.time_unit)

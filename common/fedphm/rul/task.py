@@ -9,7 +9,6 @@ from fedphm.io.cache import cache_folder, cached_folder
 from fedphm.rul.config import RulConfig
 from fedphm.rul.data import reader
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.data.partition import assign_engines
 from fedphm.rul.data.records.file_names import locate
 from fedphm.rul.data.records.nasa import nasa_role
 from fedphm.rul.data.simulator.engine import ENGINES
@@ -18,7 +17,7 @@ from fedphm.rul.evaluation.captions import RulCaptions
 from fedphm.rul.evaluation.test_fleet import TestFleet
 from fedphm.rul.model import TrainedRulModel
 from fedphm.rul.models.base import RulModel
-from fedphm.rul.screening.findings import screen
+from fedphm.rul.screening import screen
 from fedphm.source import Source
 from fedphm.task import Task, TestSet
 
@@ -56,12 +55,7 @@ class RulTask(Task):
         return {"cap": cast(RulModel, self.model).benchmark_cap}
 
     def read_training(self, source: Source) -> Fleet:
-        fleet = reader.read_training(source, self.config)
-        if share := source.share:
-            fleet = fleet.select(
-                assign_engines(fleet, self.config.partition, share.of) == share.index
-            )
-        return screen(fleet, self.config, source.name)
+        return screen(reader.open_training(source, self.config), self.config, source.name)
 
     def find_test(self, source: Source) -> TestSet | None:
         return self.read_test(source) if reader.has_test(source) else None

@@ -80,7 +80,7 @@ def split(
     config = parse_config({"nodes": nodes, "partition": partition}, "--{}".format)
 
     from fedphm.io.csv_export import csv_chunks
-    from fedphm.rul.data.partition import split_records
+    from fedphm.rul.data.split import split_records
 
     source = reading.source(data)
     shares = split_records(source, config.partition, config.nodes)

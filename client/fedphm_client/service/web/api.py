@@ -174,7 +174,7 @@ async def predict(
         assert isinstance(trained, TrainedRulModel)
         trained.check_terms(within or [], coverage)
         with uploads.uploaded(body, watcher.inputs.source) as source:
-            outlook = Outlook(trained, trained.read(source), source)
+            outlook = Outlook(trained, trained.open(source))
         table = outlook.engines(horizons := within or [outlook.within], coverage)
         return _json(model=name, within=horizons, engines=as_records(table))
 

@@ -4,10 +4,10 @@ import mmap
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from typing import IO
+from typing import IO, TypeAlias
 
 import pyarrow as pa
 
@@ -16,7 +16,7 @@ from fedphm.io.tables.table import Column
 
 IN_MEMORY = 64 << 20  # bytes
 
-Kept = pa.ChunkedArray | slice
+Kept: TypeAlias = pa.ChunkedArray | slice
 """The cells themselves, or their place in the file."""
 
 
@@ -42,18 +42,15 @@ class Scratch:
                 self._file.flush()
             return slice(start, self._file.tell())
 
-    def fetch(self, pieces: Iterable[Kept]) -> pa.ChunkedArray:
+    def fetch(self, pieces: Sequence[Kept]) -> pa.ChunkedArray:
         """The pieces of one column. They take memory only while the result is in use."""
-        mapped, chunks = None, []
-        for piece in pieces:
-            if isinstance(piece, slice):
-                if mapped is None:
-                    mapped = pa.py_buffer(
-                        mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
-                    )
-                piece = pa.ipc.open_stream(mapped[piece]).read_all()[0]
-            chunks += piece.chunks
-        return pa.chunked_array(chunks, piece.type)
+        if any(isinstance(piece, slice) for piece in pieces):
+            file = pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
+        cells = [
+            pa.ipc.open_stream(file[piece]).read_all()[0] if isinstance(piece, slice) else piece
+            for piece in pieces
+        ]
+        return pa.chunked_array([chunk for some in cells for chunk in some.chunks], cells[0].type)
 
     @cached_property
     def _file(self) -> IO[bytes]:

@@ -28,6 +28,9 @@ _SETTING = _words(
     "|load|humidity"
 )
 _ANSWER = _words("rul|remaining|cycles_to|ttf|label|target")
+_ENOUGH_ROWS, _FEWEST_CHANGES = 1_000_000, 20
+_COUNTER_RISES, _SETTING_CHANGES = 0.25, 0.01  # shares of the rows: at least, and at most
+_MOST_PHASES = 32
 _WORDS_APART = re.compile(r"(?<=[a-z])(?=[A-Z])|[\s-]+")
 
 
@@ -53,26 +56,31 @@ def guess_keys(table: Table) -> dict[str, str]:
     pick("time", _TIME, lambda name: _holds_dates(table, name), must=False)
     if not any(key in table or key in found for key in ("cycle", "time")):
         pick("cycle", _TIME, lambda name: _holds_counts(table, name), must=True)
-    pick("phase", _PHASE, lambda name: 1 < len(table.categories(name)[0]) <= 32, must=False)
+    pick(
+        "phase", _PHASE, lambda name: 1 < len(table.categories(name)[0]) <= _MOST_PHASES, must=False
+    )
     return found
 
 
 def guess_role(name: str, values: Array, histories: Histories) -> tuple[Role, str]:
     """The role of a column of numbers, in the histories' order, and the reason if it is unused."""
-    read = np.isfinite(values)
-    life, values = histories.life[read], values[read]
-    change = np.diff(values)[np.diff(life) == 0]
-    if not values.size:
+    read = np.flatnonzero(np.isfinite(values))[:_ENOUGH_ROWS]
+    change = np.diff(values[read])[np.diff(histories.life[read]) == 0]
+    if not read.size:
         return "unused", "empty"
     if _ANSWER.search(_spelled(name)):
         return "unused", "looks like a label, which a forecast would not have"
     if _SETTING.search(_spelled(name)):
         return "setting", ""
-    if values.min() == values.max():
+    if np.nanmin(values) == np.nanmax(values):
         return "unused", "constant"
-    if change.size >= 20 and (change >= 0).all() and np.mean(change > 0) > 0.25:
+    if (
+        change.size >= _FEWEST_CHANGES
+        and (change >= 0).all()
+        and np.mean(change > 0) > _COUNTER_RISES
+    ):
         return "unused", "only counts up"
-    if change.size >= 20 and np.mean(change != 0) < 0.01:
+    if change.size >= _FEWEST_CHANGES and np.mean(change != 0) < _SETTING_CHANGES:
         return "setting", ""
     return "sensor", ""
 

@@ -4,10 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fedphm.errors import DataError, WrongKindError
+from fedphm.io.parallel import tracked
 from fedphm.io.tables import Table, column_key, open_table
 from fedphm.rul.check.advice import advice
 from fedphm.rul.check.guesses import Role, guess_keys, guess_role
@@ -19,12 +22,14 @@ from fedphm.rul.data.records.assembly import to_fleet
 from fedphm.rul.data.records.file_names import locate
 from fedphm.rul.data.records.histories import Histories
 from fedphm.rul.data.records.lives import Lives
-from fedphm.rul.data.records.readings import read_columns, read_readings
-from fedphm.rul.screening.findings import Findings, examine, place
+from fedphm.rul.data.records.readings import ColumnReader, read_readings
+from fedphm.rul.screening import Findings, Screen
 from fedphm.source import Source
 from fedphm.types import Array
 
 _KEYS = ("unit", "cycle", "time", "phase", "event", "failed", "rul")
+_TOTALS = {"placeholders": "sum", "stuck_stretches": "sum", "stuck_readings": "sum"}
+_TOTALS |= {"low": "min", "high": "max"}
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.I)
 
 
@@ -96,9 +101,10 @@ def _survey(
     fleet = to_fleet(lives, read_readings(histories, settings, sensors, source), known)
     overhauls = []
     if sensors:
-        found = examine(fleet)
-        columns = [_screened(column, settings, sensors, fleet, found) for column in columns]
-        overhauls = [Overhaul(*place(fleet, row)) for row in found.overhauls]
+        counts = (screen := Screen(fleet)).each(_count, "screening")
+        totals = pd.concat(counts).groupby(level=0).agg(_TOTALS).set_axis([*settings, *sensors])
+        columns = [_screened(column, totals) for column in columns]
+        overhauls = [Overhaul(*place) for place in screen.tally.overhauls]
     ends = fleet.cycle[fleet.last] + fleet.left
     return replace(
         report,
@@ -120,9 +126,10 @@ def _survey(
 def _columns(histories: Histories, source: Source, roles: dict[str, Role]) -> list[ColumnReport]:
     """Every column but the keys, under the federation's name for it if it has one."""
     table, reports = histories.table, []
-    for name in _names(table, list(roles)):
+    names = _names(table, list(roles))
+    for name in tracked(names, "judging columns", len(names)):
         try:
-            values = read_columns(histories, [name], source)[0][:, 0]
+            [values] = ColumnReader(histories, [name], source)
         except DataError as error:
             cause = str(error) if _has_numbers(table, name) else "text"
             reports.append(ColumnReport(name, "unused", cause))
@@ -151,27 +158,29 @@ def _names(table: Table, wanted: Sequence[str]) -> list[str]:
     return [name for key, name in names.items() if key not in keys]
 
 
-def _screened(
-    column: ColumnReport, settings: list[str], sensors: list[str], fleet: Fleet, found: Findings
-) -> ColumnReport:
+def _count(fleet: Fleet, found: Findings) -> pd.DataFrame:
+    """A row for each setting and then each sensor, with the columns of `_TOTALS`."""
+    values = np.vstack([fleet.settings.T, fleet.sensors.T])
+    wild = np.vstack([found.wild_settings.T, found.wild_sensors.T])
+    stuck = np.vstack([np.zeros_like(found.wild_settings.T), found.frozen.T])
+    values[wild] = np.nan
+    return pd.DataFrame(
+        {
+            "placeholders": wild.sum(axis=1),
+            "stuck_stretches": (stuck[:, 1:] > stuck[:, :-1]).sum(axis=1),
+            "stuck_readings": stuck.sum(axis=1),
+            "low": np.fmin.reduce(values, axis=1),
+            "high": np.fmax.reduce(values, axis=1),
+        }
+    )
+
+
+def _screened(column: ColumnReport, totals: pd.DataFrame) -> ColumnReport:
     if column.role == "unused":
         return column
-    if column.role == "setting":
-        at = settings.index(column.name)
-        values, wild = fleet.settings[:, at], found.wild_settings[:, at]
-        stuck = np.zeros(len(values), bool)
-    else:
-        at = sensors.index(column.name)
-        values, wild, stuck = fleet.sensors[:, at], found.wild_sensors[:, at], found.frozen[:, at]
-    believed = values[~wild & np.isfinite(values)]
-    return replace(
-        column,
-        placeholders=int(wild.sum()),
-        stuck_stretches=int((stuck & ~np.roll(stuck, 1)).sum()),
-        stuck_readings=int(stuck.sum()),
-        low=float(believed.min()) if believed.size else None,
-        high=float(believed.max()) if believed.size else None,
-    )
+    own = {name: totals[name][column.name].item() for name in _TOTALS}
+    known: dict[str, Any] = {name: total for name, total in own.items() if not np.isnan(total)}
+    return replace(column, **known)
 
 
 def _spread(ages: Array) -> dict[str, float] | None:

@@ -1,5 +1,6 @@
 """Engine histories as arrays, and the arithmetic that runs along all of them at once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -10,6 +11,8 @@ from fedphm.rul.data.averages import Averages, scan
 from fedphm.types import Array, fingerprint
 
 PHASE_CODES = 1024
+BATCH = 60_000
+"""Rows that are worked on at a time: few enough for the cache, and many enough for numpy."""
 _BLANK: Any = None  # stands for an array of its value in `_BLANKS`
 _BLANKS = {
     "origin": 0,
@@ -119,6 +122,49 @@ class Fleet:
         """The lives for which the mask `lives` is true."""
         return self._take(lives, self.by_row(lives), self.lengths[lives])
 
+    def take(self, lives: Array) -> Self:
+        """The lives at those positions, at a cost that does not grow with the rest of the fleet.
+
+        If they are adjacent, their rows are not copied.
+        """
+        lengths = self.lengths[lives]
+        if len(lives) and (np.diff(lives) == 1).all():
+            return self._take(lives, slice(self.first[lives[0]], self.last[lives[-1]] + 1), lengths)
+        before = np.cumsum(lengths) - lengths
+        rows = np.repeat(self.first[lives] - before, lengths) + np.arange(lengths.sum())
+        return self._take(lives, rows, lengths)
+
+    def batches(self, lives: Array | None = None) -> list[Array]:
+        """The positions `lives`, or all, a few whole engines at a time."""
+        lives = np.arange(len(self.units)) if lives is None else lives
+        if not len(lives):
+            return []
+        before = np.cumsum(self.lengths[lives]) - self.lengths[lives]
+        engines = np.flatnonzero(np.r_[True, self.units[lives[1:]] != self.units[lives[:-1]]])
+        return np.split(lives, engines[1:][np.diff(before[engines] // BATCH) > 0])
+
+    @staticmethod
+    def joined(parts: Iterable["Fleet"], rows: int) -> "Fleet":
+        """One below another, `rows` in all. Only one part need be in memory beside the whole."""
+        whole: dict[str, Any] = {}
+        of_lives: dict[str, list[Array]] = {name: [] for name in (*Fleet.of_lives, "lengths")}
+        end = 0
+        for part in parts:
+            start, end = end, end + len(part.cycle)
+            for name in Fleet.of_rows:
+                own = getattr(part, name)
+                if not start:
+                    whole[name] = np.empty((rows, *own.shape[1:]), own.dtype)
+                whole[name][start:end] = own
+            for name, earlier in of_lives.items():
+                earlier.append(getattr(part, name))
+        whole |= {name: np.concatenate(earlier) for name, earlier in of_lives.items()}
+        return replace(part, **whole)
+
+    def loaded(self) -> "Fleet":
+        """With its readings in memory, as those of any but a `LazyFleet` are."""
+        return self
+
     def cut(self, starts: Array) -> Self:
         """Each history in pieces, as if a new record began at every row of the mask `starts`."""
         first = np.flatnonzero(starts | (self.seen == 1))
@@ -127,12 +173,14 @@ class Fleet:
 
     def thin(self, kept: Array) -> Self:
         """Only the rows of the mask `kept`, and only the engines that have any."""
-        lengths = np.bincount(self.life[kept])
-        return self._regrouped(np.flatnonzero(kept), lengths[lengths > 0])
+        rows = np.flatnonzero(kept)
+        lengths = np.diff(np.searchsorted(rows, self.first), append=len(rows))
+        return self._regrouped(rows, lengths[lengths > 0])
 
     def _regrouped(self, rows: Array | slice, lengths: Array) -> Self:
-        last = np.arange(len(self.cycle))[rows][np.cumsum(lengths) - 1]
-        life = self.life[last]
+        last = np.cumsum(lengths) - 1
+        last = last if isinstance(rows, slice) else rows[last]
+        life = np.searchsorted(self.last, last)
         left = self.left[life] + self.cycle[self.last[life]] - self.cycle[last]
         return replace(self._take(life, rows, lengths), left=left)
 

@@ -12,14 +12,16 @@ from fedphm.errors import DataError
 from fedphm.io.tables import Table, column_key, open_table
 from fedphm.rul.config import CMAPSS_COLUMNS, RulConfig
 from fedphm.rul.data.fleet import Fleet
+from fedphm.rul.data.lazy_fleet import LazyFleet
+from fedphm.rul.data.partition import assign_lives
 from fedphm.rul.data.records import labels
 from fedphm.rul.data.records.assembly import to_fleet, with_renewals
+from fedphm.rul.data.records.columns import check_distinct
 from fedphm.rul.data.records.events import NO_EVENTS, open_events, read_events
 from fedphm.rul.data.records.file_names import Role, holds, is_data_set, labels_beside, locate
 from fedphm.rul.data.records.histories import Histories, sort_histories
 from fedphm.rul.data.records.lives import Lives
-from fedphm.rul.data.records.nasa import nasa_role
-from fedphm.rul.data.records.readings import check_distinct, read_columns, read_readings
+from fedphm.rul.data.records.readings import ColumnReader, read_readings
 from fedphm.rul.data.records.stamps import check_stamped, read_stamps
 from fedphm.source import Source
 from fedphm.types import Array
@@ -31,9 +33,9 @@ EventData = pd.DataFrame | Source | str | os.PathLike[str]
 _NO_READINGS = ("unit", "cycle", "time", "phase", "event", "failed", "rul")
 
 
-def read_histories(
+def open_fleet(
     data: Source | pd.DataFrame, config: RulConfig, events: EventData | None = None
-) -> Fleet:
+) -> LazyFleet:
     """Engines whose future is unknown. Of a data set's folder, the test engines.
 
     `events` takes the place of the source's own.
@@ -49,15 +51,26 @@ def read_histories(
     return with_renewals(fleet, lives.renewals())
 
 
-def read_training(source: Source, config: RulConfig) -> Fleet:
+def read_histories(
+    data: Source | pd.DataFrame, config: RulConfig, events: EventData | None = None
+) -> Fleet:
+    return open_fleet(data, config, events).loaded()
+
+
+def open_training(source: Source, config: RulConfig) -> LazyFleet:
+    """Only the source's share of the engines, if it has one."""
     lives, failed = training_lives(source)
-    fleet = _fleet(lives, config, source, failed)
-    if np.isnan(fleet.sensors).all():
-        raise DataError(
-            f"{lives.histories.table.name} has no row with all its settings and a sensor reading; "
-            "export the empty columns again"
-        )
-    return fleet
+    histories, own = lives.histories, None
+    if share := source.share:
+        ages = lives.age[histories.last]
+        own = assign_lives(histories.units, ages, config.partition, share.of) == share.index
+    readings = read_readings(histories, config.settings, config.sensors, source, own)
+    readings.check_usable(histories.table.name)
+    return to_fleet(lives, readings, failed)
+
+
+def read_training(source: Source, config: RulConfig) -> Fleet:
+    return open_training(source, config).loaded()
 
 
 def inspect_training(source: Source, config: RulConfig) -> None:
@@ -69,7 +82,8 @@ def inspect_training(source: Source, config: RulConfig) -> None:
     table.require(mapped)
     check_distinct(table, list(dict.fromkeys(["unit", *table.aliases])))
     columns = list(dict.fromkeys([*map(column_key, usual), *mapped]))
-    read_columns(histories, columns, source.model_copy(update={"valid": {}}))
+    for _ in ColumnReader(histories, columns, source.model_copy(update={"valid": {}})):
+        pass
 
 
 def training_lives(source: Source) -> tuple[Lives, Array]:
@@ -114,14 +128,14 @@ def read_test(source: Source, config: RulConfig) -> Fleet:
     elif beside:
         left = labels.labels_in_file(histories, beside)
     elif (failed := _failures(lives, source)) is not None:
-        return _fleet(lives, config, source, failed)
+        return _fleet(lives, config, source, failed).loaded()
     else:
         raise DataError(
             f"{source.name} has no labels to test against; add a `rul` or a `failed` column, "
             "give its events, or name it test_NAME with a RUL_NAME file beside it"
         )
     fleet = _fleet(lives, config, source, known=histories.latest)
-    return replace(fleet if histories.latest.all() else fleet.select(histories.latest), left=left)
+    return replace(fleet.take(np.flatnonzero(histories.latest)), left=left).loaded()
 
 
 def open_histories(source: Source, role: Role = "train") -> Histories:
@@ -164,8 +178,6 @@ def _failures(lives: Lives, source: Source) -> Array | None:
     return labels.failures(lives, source.run_to_failure, has_events=bool(source.event_source()))
 
 
-def _fleet(lives: Lives, config: RulConfig, source: Source, known: Array) -> Fleet:
+def _fleet(lives: Lives, config: RulConfig, source: Source, known: Array) -> LazyFleet:
     readings = read_readings(lives.histories, config.settings, config.sensors, source)
-    table = lives.histories.table
-    vouched = table.headerless and bool(nasa_role(table.name))
-    return replace(to_fleet(lives, readings, known), one_life_each=vouched)
+    return to_fleet(lives, readings, known)

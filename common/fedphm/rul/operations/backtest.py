@@ -7,13 +7,13 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from fedphm.errors import DataError
+from fedphm.io.parallel import in_parallel
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.forecast_table import cycle_rows
 from fedphm.rul.model import TrainedRulModel
 from fedphm.rul.models.base import RulModel
 from fedphm.rul.models.distribution import COVERAGE
 from fedphm.rul.operations.drift import Drift, sensor_drift
-from fedphm.rul.operations.lives import batches
 from fedphm.rul.operations.replay import outcome_weights, replay, withheld_lives, withholds
 from fedphm.rul.operations.urgency import URGENT, usual_horizon
 from fedphm.source import Source
@@ -96,7 +96,9 @@ def backtest(
             f"the model withheld none of the engines of {source.name}, so none can be replayed; "
             "a `trend` model can replay every engine"
         )
-    parts = (_replayed(trained, part, at, within) for at, part in batches(fleet, lives))
+    parts = in_parallel(
+        lambda at: _replayed(trained, fleet.take(at), at, within), fleet.batches(lives), "replaying"
+    )
     truth, forecast, age_only = (
         pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True)
     )

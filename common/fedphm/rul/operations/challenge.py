@@ -8,7 +8,6 @@ from scipy.special import stdtrit
 
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.model import TrainedRulModel
-from fedphm.rul.operations.lives import take_lives
 from fedphm.rul.operations.replay import outcome_weights, replay, withheld_lives, withholds
 from fedphm.source import Source
 from fedphm.types import Array
@@ -47,7 +46,7 @@ def challenge(new: TrainedRulModel, in_use: TrainedRulModel, source: Source) -> 
     lives, stands_for = _sample(fleets[0], fair)
     cap = min(each.model.cap or each.model.horizon for each in models)
     (new_errors, weights), (old_errors, old_weights) = (
-        _errors(model, take_lives(fleet, lives), stands_for, cap)
+        _errors(model, fleet.take(lives), stands_for, cap)
         for model, fleet in zip(models, fleets, strict=True)
     )
     # An engine's errors go together, so chance is judged from engine to engine.

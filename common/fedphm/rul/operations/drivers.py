@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from fedphm.rul.data.fleet import Fleet
+from fedphm.rul.forecast_table import FleetForecast, latest_rows
 from fedphm.rul.models.base import RulModel
 from fedphm.rul.models.evidence import Evidence
-from fedphm.rul.operations.lives import batches
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.task import TrainedModel
 from fedphm.types import Array
@@ -50,7 +50,7 @@ class Trends:
     """How each sensor has moved along each life. Arrays are (rows, sensors) z-scores."""
 
     fleet: ScaledFleet
-    """The usable rows."""
+    """Some of the usable rows, among them each life's last."""
     level: Array
     drift: Array
     """From the life's early level, or from the federation's average if its record starts later."""
@@ -58,24 +58,32 @@ class Trends:
     """(lives, sensors) whether the latest drift is."""
 
     @classmethod
-    def of(cls, model: RulModel, fleet: ScaledFleet) -> Self:
-        fleet = fleet.thin(fleet.usable)
-        early = fleet.cycle <= EARLY * model.time_scale
+    def of(cls, model: RulModel, fleet: ScaledFleet, kept: Array | None = None) -> Self:
+        """At the rows of the mask `kept`, or at all. Every row of `fleet` is usable."""
+        at = np.arange(len(fleet.cycle)) if kept is None else np.flatnonzero(kept)
+        few, early = (
+            fleet if kept is None else fleet.thin(kept),
+            fleet.cycle <= EARLY * model.time_scale,
+        )
         count = np.add.reduceat(early, fleet.first, dtype=float)[:, None]
         healthy = np.add.reduceat(fleet.sensors * early[:, None], fleet.first) / count.clip(1)
-        level, rows = fleet.average(fleet.sensors, _MEMORY * model.time_scale)
-        drift = (level - fleet.by_row(healthy)) * ~early[:, None]
+        level, rows = fleet.average(fleet.sensors, _MEMORY * model.time_scale, at)
+        drift = (level - few.by_row(healthy)) * ~early[at, None]
 
-        steps = np.square(np.diff(fleet.sensors, axis=0, prepend=0)) * (fleet.seen > 1)[:, None]
-        noise = np.add.reduceat(steps, fleet.first) / (2 * (fleet.lengths - 1).clip(1))[:, None]
-        share = 1 / (2 * rows[fleet.last, None] - 1) + (count > 0) / count.clip(1)
-        return cls(fleet, level, drift, drift[fleet.last] ** 2 > _BY_CHANCE**2 * noise * share)
+        steps = np.empty_like(fleet.sensors)
+        np.subtract(fleet.sensors[1:], fleet.sensors[:-1], out=steps[1:])
+        steps[fleet.first] = 0
+        squares = np.add.reduceat(np.square(steps, out=steps), fleet.first)
+        noise = squares / (2 * (fleet.lengths - 1).clip(1))[:, None]
+        share = 1 / (2 * rows[few.last, None] - 1) + (count > 0) / count.clip(1)
+        return cls(few, level, drift, drift[few.last] ** 2 > _BY_CHANCE**2 * noise * share)
 
 
 def own_units(model: RulModel, fleet: ScaledFleet) -> Array:
     """(lives, sensors) what a z-score of 1 is, over the regimes that each life has flown in."""
-    scales = model.scaling.sensors.scale[fleet.regime]
-    return np.asarray(np.add.reduceat(scales, fleet.first) / fleet.lengths[:, None])
+    scales, lives = model.scaling.sensors.scale, len(fleet.units)
+    flown = np.bincount(fleet.life * len(scales) + fleet.regime, minlength=lives * len(scales))
+    return np.asarray(flown.reshape(lives, -1) @ scales / fleet.lengths[:, None])
 
 
 def healthy_range(model: RulModel, fleet: Fleet) -> Array:
@@ -96,66 +104,68 @@ def healthy_range(model: RulModel, fleet: Fleet) -> Array:
 
 
 def find_drivers(
-    trained: TrainedModel, fleet: Fleet, lives: Array, names: Mapping[str, str]
+    trained: TrainedModel, made: FleetForecast, names: Mapping[str, str]
 ) -> list[list[Driver]]:
-    """For each of `lives` at its last usable row, the costliest first.
+    """For each engine of `made`'s fleet, at its present life's last usable row, costliest first.
 
     `names` are the airline's own for the sensors.
     """
-    model: RulModel = trained.model
+    model, raw, scaled = trained.model, made.fleet, made.scaled
     sensors = [names.get(sensor, sensor) for sensor in model.config.sensors]
-    found: dict[int, list[Driver]] = {}
-    for positions, part in batches(fleet, lives):
-        scaled = model.scale(replace(part, units=positions))
-        if not scaled.usable.any():
-            continue
-        trends = Trends.of(model, scaled)
-        moved = trends.drift[trends.fleet.last] * own_units(model, trends.fleet)
-        costs = _costs(trained, trends) * (trends.beyond_noise & _reporting(model, part, scaled))
-        for life, cost, shift in zip(trends.fleet.units, costs, moved, strict=True):
-            found[life] = [
-                Driver(sensors[at], float(signed(shift[at])), round(float(cost[at]), 1))
-                for at in np.argsort(-cost, kind="stable")[:_MOST_DRIVERS]
-                if cost[at] > _LEAST_COST * model.horizon
-            ]
-    return [found.get(life, []) for life in lives]
+    present = raw.life[latest_rows(raw)]
+    wanted = scaled.usable & np.isin(raw.life, present)
+    if not wanted.any():
+        return [[] for _ in present]
+    if not wanted.all():
+        raw, scaled = raw.thin(wanted), scaled.thin(wanted)
+
+    from_end, stride = scaled.by_row(scaled.lengths) - scaled.seen, -(-scaled.lengths // _ROWS)
+    kept = (from_end < _ROWS) | ((scaled.seen - 1) % scaled.by_row(stride) == 0)
+    trends = Trends.of(model, scaled, kept)
+    moved = trends.drift[trends.fleet.last] * own_units(model, scaled)
+    costs = _costs(trained, trends, trends.beyond_noise & _reporting(model, raw))
+    found = {
+        unit: [
+            Driver(sensors[at], float(signed(shift[at])), round(float(cost[at]), 1))
+            for at in np.argsort(-cost, kind="stable")[:_MOST_DRIVERS]
+            if cost[at] > _LEAST_COST * model.horizon
+        ]
+        for unit, cost, shift in zip(scaled.units, costs, moved, strict=True)
+    }
+    return [found.get(unit, []) for unit in made.fleet.units[present]]
 
 
 def drivers_text(drivers: Sequence[Driver]) -> str:
     return "; ".join(map(str, drivers))
 
 
-def _reporting(model: RulModel, raw: Fleet, scaled: ScaledFleet) -> Array:
-    """(lives with a usable row, sensors) whether most of the recent readings are real.
+def _reporting(model: RulModel, fleet: Fleet) -> Array:
+    """(lives, sensors) whether most of the recent readings are real.
 
     A dead sensor is filled in from the others, and is no reason of its own.
     """
-    usable = raw.thin(scaled.usable)
-    present = ~np.isnan(usable.sensors)
+    present = ~np.isnan(fleet.sensors)
     if present.all():
-        return np.asarray(present[usable.last])
-    return np.asarray(usable.average(present, _MEMORY * model.time_scale)[0][usable.last] > 0.5)
+        return np.asarray(present[fleet.last])
+    return np.asarray(fleet.average(present, _MEMORY * model.time_scale, fleet.last)[0] > 0.5)
 
 
-def _costs(trained: TrainedModel, trends: Trends) -> Array:
-    """(lives, sensors), and 0 where no sensor has moved."""
-    model, fleet = trained.model, trends.fleet
-    costs, moving = np.zeros(trends.beyond_noise.shape), np.asarray(trends.beyond_noise.any(axis=1))
-    if not moving.any():
+def _costs(trained: TrainedModel, trends: Trends, suspects: Array) -> Array:
+    """(lives, sensors), and 0 outside the mask `suspects`."""
+    costs, (life, sensor) = np.zeros(suspects.shape), np.nonzero(suspects)
+    if not len(life):
         return costs
-    from_end, stride = fleet.by_row(fleet.lengths) - fleet.seen, -(-fleet.lengths // _ROWS)
-    kept = (from_end < _ROWS) | ((fleet.seen - 1) % fleet.by_row(stride) == 0)
-    kept &= fleet.by_row(moving)
-    few, drift = fleet.thin(kept), trends.drift[kept]
-
-    def life_left(scores: Array) -> Array:
-        # The network's own: a history with one sensor put back may be unlike any real one.
-        evidence = Evidence.of(model, replace(few, sensors=scores), few.last)
-        return np.asarray(model.forecast(evidence, trained.network, {}).network_mean)
-
-    as_it_is = life_left(few.sensors)
-    for sensor in np.flatnonzero(trends.beyond_noise.any(axis=0)):
-        restored = few.sensors.copy()
-        restored[:, sensor] -= drift[:, sensor]
-        costs[moving, sensor] = life_left(restored) - as_it_is
+    # Each of these lives as it is, and then once more for each of its suspects, put back.
+    moving, model = np.unique(life), trained.model
+    copies = np.r_[moving, life]
+    trial, drift = (
+        replace(trends.fleet, sensors=each).take(copies)
+        for each in (trends.fleet.sensors, trends.drift)
+    )
+    rows = np.arange(trial.first[len(moving)], len(trial.cycle))
+    restored = rows, np.repeat(sensor, trial.lengths[len(moving) :])
+    trial.sensors[restored] -= drift.sensors[restored]
+    # The network's own: a history with one sensor put back may be unlike any real one.
+    left = model.forecast(Evidence.of(model, trial, trial.last), trained.network, {}).network_mean
+    costs[life, sensor] = left[len(moving) :] - left[np.searchsorted(moving, life)]
     return costs

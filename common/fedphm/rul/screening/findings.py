@@ -1,22 +1,25 @@
 """Everything that screening finds in a fleet, and the fleet without it."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from fedphm.rul.config import RulConfig
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.screening.conditions import usual_readings
-from fedphm.rul.screening.frozen import frozen_readings
-from fedphm.rul.screening.overhauls import in_noise_units, unmarked_overhauls
-from fedphm.rul.screening.suspects import carry_forward
-from fedphm.rul.screening.wild import wild_sensors, wild_settings
+from fedphm.rul.screening.norms import without_readings
+from fedphm.rul.screening.wild_settings import without_settings
 from fedphm.types import Array
 
 log = logging.getLogger(__name__)
 
 _MOST_NAMED = 20
+_WORDING = {
+    "wild_settings": "settings are placeholders or absurd",
+    "wild_sensors": "readings are placeholders or absurd",
+    "frozen": "readings only repeat a frozen value",
+}
 
 
 @dataclass(frozen=True)
@@ -29,60 +32,60 @@ class Findings:
     """(rows, sensors) repeats of a reading that should have varied."""
     overhauls: Array
     """The rows at which a new life seems to begin, in order."""
+    stand_in: Array | float
+    """The settings for a life that has only wild ones."""
+
+    def remove(self, fleet: Fleet) -> Fleet:
+        """`fleet` without wild and frozen readings, and cut at unmarked overhauls."""
+        fleet = without_settings(fleet, self.wild_settings, self.stand_in)
+        fleet = without_readings(fleet, self.wild_sensors | self.frozen)
+        if self.wild_sensors.any():
+            fleet = replace(fleet, rejected=fleet.rejected + self.wild_sensors.sum(axis=1))
+        return _cut(fleet, self.overhauls) if len(self.overhauls) else fleet
 
 
-def screen(fleet: Fleet, config: RulConfig, name: str) -> Fleet:
-    """Without wild and frozen readings, and cut at unmarked overhauls. A clean fleet is itself."""
-    found = examine(fleet)
-    _report(fleet, found, config, name)
-    if found.wild_settings.any():
-        fleet = _without_settings(fleet, found.wild_settings)
-    if (lost := found.wild_sensors | found.frozen).any():
-        rejected = fleet.rejected + found.wild_sensors.sum(axis=1)
-        fleet = replace(fleet, sensors=np.where(lost, np.nan, fleet.sensors), rejected=rejected)
-    return _cut(fleet, found.overhauls) if len(found.overhauls) else fleet
+@dataclass
+class Tally:
+    """The findings of many batches, in brief."""
 
+    counts: dict[str, int] = field(default_factory=dict)
+    """Of the cells in each of the masks of `Findings`."""
+    firsts: dict[str, tuple[int, str, str]] = field(default_factory=dict)
+    """The column and the place of the first of them."""
+    overhauls: list[tuple[str, str]] = field(default_factory=list)
 
-def examine(fleet: Fleet) -> Findings:
-    if fleet.phase.any():
-        wild_set = np.zeros(fleet.settings.shape, bool)
-        wild, frozen = np.zeros((2, *fleet.sensors.shape), bool)
-        readings = np.empty(fleet.sensors.shape, np.float32)
-        for phase in np.unique(fleet.phase):  # take-off is compared with take-off
-            rows = fleet.phase == phase
-            wild_set[rows], wild[rows], frozen[rows], readings[rows] = _judge(fleet.thin(rows))
-    else:
-        wild_set, wild, frozen, readings = _judge(fleet)
-    overhauls = np.zeros(0, int) if fleet.one_life_each else unmarked_overhauls(fleet, readings)
-    return Findings(wild_set, wild, frozen, overhauls)
+    @classmethod
+    def of(cls, fleet: Fleet, found: Findings) -> Self:
+        tally = cls(overhauls=[_place(fleet, row) for row in found.overhauls])
+        for kind in _WORDING:
+            if count := int(np.count_nonzero(cells := getattr(found, kind))):
+                row = int(cells.any(axis=1).argmax())
+                tally.counts[kind] = count
+                tally.firsts[kind] = int(cells[row].argmax()), *_place(fleet, row)
+        return tally
 
+    def add(self, later: Self) -> None:
+        self.counts |= {kind: self.counts.get(kind, 0) + n for kind, n in later.counts.items()}
+        self.firsts = later.firsts | self.firsts
+        self.overhauls += later.overhauls
 
-def _judge(fleet: Fleet) -> tuple[Array, Array, Array, Array]:
-    """The wild settings, wild readings and frozen ones, and the rest in units of their noise."""
-    if (wild_set := wild_settings(fleet)).any():
-        fleet = _without_settings(fleet, wild_set)
-    if (frozen := frozen_readings(fleet)).any():
-        fleet = replace(fleet, sensors=np.where(frozen, np.nan, fleet.sensors))
-    usual = usual_readings(fleet.settings, fleet.sensors)
-    wild = wild_sensors(fleet, usual)
-    usual.residuals[wild] = np.nan
-    return wild_set, wild, frozen, in_noise_units(fleet, usual)
-
-
-def _without_settings(fleet: Fleet, wild: Array) -> Fleet:
-    """A row with a wild setting loses its readings, and takes the settings of the row before."""
-    lost = wild.any(axis=1, keepdims=True)
-    settings = carry_forward(fleet, np.where(lost, np.nan, fleet.settings))
-    opening = np.isnan(settings[:, 0])  # rows with none before them take the next
-    if len(sound := np.flatnonzero(~opening)):
-        following = np.searchsorted(sound, np.flatnonzero(opening)).clip(max=len(sound) - 1)
-        settings[opening] = settings[sound[following]]
-    return replace(
-        fleet,
-        settings=np.nan_to_num(settings),
-        sensors=np.where(lost, np.nan, fleet.sensors),
-        rejected=fleet.rejected + wild.sum(axis=1),
-    )
+    def report(self, config: RulConfig, name: str) -> None:
+        for kind, what in _WORDING.items():
+            if kind in self.counts:
+                columns = config.settings if kind == "wild_settings" else config.sensors
+                column, unit, moment = self.firsts[kind]
+                log.warning(
+                    "%s: %d %s and count as missing, the first being %s of engine %s at %s",
+                    *(name, self.counts[kind], what, columns[column], unit, moment),
+                )
+        for overhaul in self.overhauls[:_MOST_NAMED]:
+            log.warning(
+                "%s: engine %s reads like new from %s, so a new life starts there; "
+                "record its overhaul, failure or wash as an event",
+                *(name, *overhaul),
+            )
+        if (more := len(self.overhauls) - _MOST_NAMED) > 0:
+            log.warning("%s: %d more suspected overhauls, which `fedphm check` lists", name, more)
 
 
 def _cut(fleet: Fleet, overhauls: Array) -> Fleet:
@@ -105,31 +108,9 @@ def _cut(fleet: Fleet, overhauls: Array) -> Fleet:
     )
 
 
-def place(fleet: Fleet, row: int) -> tuple[str, str]:
+def _place(fleet: Fleet, row: int) -> tuple[str, str]:
     """A row's engine, and its cycle or date as the records give it."""
     life = np.searchsorted(fleet.last, row)
     if fleet.in_days:
         return fleet.units[life], str(np.datetime64(int(fleet.time[row]), "D"))
     return fleet.units[life], f"cycle {fleet.cycle[row] + fleet.origin[life]:.0f}"
-
-
-def _report(fleet: Fleet, found: Findings, config: RulConfig, name: str) -> None:
-    for cells, columns, what in (
-        (found.wild_settings, config.settings, "settings are placeholders or absurd"),
-        (found.wild_sensors, config.sensors, "readings are placeholders or absurd"),
-        (found.frozen, config.sensors, "readings only repeat a frozen value"),
-    ):
-        if count := np.count_nonzero(cells):
-            row, column = divmod(int(cells.argmax()), len(columns))
-            log.warning(
-                "%s: %d %s and count as missing, the first being %s of engine %s at %s",
-                *(name, count, what, columns[column], *place(fleet, row)),
-            )
-    for row in found.overhauls[:_MOST_NAMED]:
-        log.warning(
-            "%s: engine %s reads like new from %s, so a new life starts there; "
-            "record its overhaul, failure or wash as an event",
-            *(name, *place(fleet, row)),
-        )
-    if (more := len(found.overhauls) - _MOST_NAMED) > 0:
-        log.warning("%s: %d more suspected overhauls, which `fedphm check` lists", name, more)

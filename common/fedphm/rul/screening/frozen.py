@@ -10,14 +10,17 @@ _BY_CHANCE = 1e-9
 _LOOK_BACK = 20
 
 
-def frozen_readings(fleet: Fleet) -> Array:
-    """(rows, sensors) the repeats in each frozen stretch. Its first reading is real."""
-    values = fleet.sensors
-    repeats = np.zeros(values.shape, bool)
-    repeats[1:] = values[1:] == values[:-1]
-    repeats[fleet.first] = False
-    chance, frozen = _chance_of_repeat(values, repeats), np.zeros(values.shape, bool)
+def chance_of_repeat(fleet: Fleet) -> Array:
+    """(sensors,) how often a new value is read again, which long frozen stretches barely sway."""
+    rows, repeats = sample_rows(len(fleet.cycle) - 1), _repeats(fleet)
+    fresh = ~repeats[rows] & np.isfinite(fleet.sensors[rows])
+    return np.asarray(((fresh & repeats[rows + 1]).sum(axis=0) + 1) / (fresh.sum(axis=0) + 1))
 
+
+def frozen_readings(fleet: Fleet, chance: Array) -> Array:
+    """(rows, sensors) the repeats in each frozen stretch. Its first reading is real."""
+    values, repeats = fleet.sensors, _repeats(fleet)
+    frozen = np.zeros_like(repeats)
     feed = _frozen_feed(values, repeats, chance)
     frozen[feed] = repeats[feed]
     repeats[feed] = False
@@ -27,11 +30,11 @@ def frozen_readings(fleet: Fleet) -> Array:
     return frozen
 
 
-def _chance_of_repeat(values: Array, repeats: Array) -> Array:
-    """(sensors,) how often a new value is read again, which long frozen stretches barely sway."""
-    rows = sample_rows(len(values) - 1)
-    fresh = ~repeats[rows] & np.isfinite(values[rows])
-    return np.asarray(((fresh & repeats[rows + 1]).sum(axis=0) + 1) / (fresh.sum(axis=0) + 1))
+def _repeats(fleet: Fleet) -> Array:
+    repeats = np.empty_like(fleet.sensors, bool)
+    np.equal(fleet.sensors[1:], fleet.sensors[:-1], out=repeats[1:])
+    repeats[fleet.first] = False
+    return repeats
 
 
 def _frozen_feed(values: Array, repeats: Array, chance: Array) -> Array:

@@ -1,5 +1,9 @@
 """Overhauls that no record mentions: wear builds up, steps back to like new, and stays there."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 
 from fedphm.rul.data.fleet import Fleet
@@ -14,21 +18,37 @@ _LEAST_WEAR = 4  # standard deviations of one row's noise
 _SHARE_OF_A_LIFE = 0.25  # of the wear that engines reach; less is a wash or a rest
 _STAYS = 20  # rows, or as many as there are
 _FEWEST_AFTER = 3
+_PER_MEDIAN_CHANGE = 1.05  # standard deviations, if noise is normal
+_LEAST_NOISE = 1e-6  # of a reading's size: about what single precision resolves
+_ABOVE_ZERO = 1e-30
 
 
-def in_noise_units(fleet: Fleet, usual: Usual) -> Array:
-    """(rows, sensors) the residuals, in standard deviations of each sensor's noise."""
-    rows = sample_rows(len(fleet.cycle))
-    change = np.abs(usual.residuals[rows] - usual.residuals[rows - 1])
-    noise = np.fmax(1.05 * median(change), np.fmax(usual.step / 2, usual.size * 1e-6))
-    return np.asarray(usual.residuals / np.maximum(noise, 1e-30).astype(np.float32))
+def noise_of(usual: Usual, residuals: Array) -> Array:
+    """(sensors,) the standard deviation of each one's noise."""
+    rows = sample_rows(len(residuals))
+    noise = _PER_MEDIAN_CHANGE * median(np.abs(residuals[rows] - residuals[rows - 1]))
+    noise = np.fmax(noise, np.fmax(usual.step / 2, usual.size * _LEAST_NOISE))
+    return np.asarray(np.maximum(noise, _ABOVE_ZERO).astype(np.float32))
 
 
-def unmarked_overhauls(fleet: Fleet, readings: Array) -> Array:
-    """The rows at which new lives begin, given `readings` (rows, sensors) in units of noise."""
+def usual_wear(fleet: Fleet, readings: Array) -> float:
+    """What the median life reaches, given `readings` (rows, sensors) in units of noise."""
+    _, cycles, readings = _by_cycle(fleet, readings)
+    blocks = _Blocks.of(cycles, readings)
+    return float(np.median(blocks.reached[blocks.counts > _SHORTEST_LIFE])) if blocks else 0
+
+
+def unmarked_overhauls(fleet: Fleet, readings: Array, usual_wear: float) -> Array:
+    """The rows at which new lives begin."""
+    rows, cycles, readings = _by_cycle(fleet, readings)
+    blocks = _Blocks.of(cycles, readings)
+    return np.asarray(rows[_renewals(cycles, readings, blocks, usual_wear) if blocks else []])
+
+
+def _by_cycle(fleet: Fleet, readings: Array) -> tuple[Array, Fleet, Array]:
+    """One row for each cycle that has readings, in which a missing one is the last known."""
     if not (fleet.phase.any() or np.isnan(readings).any()):
-        return _renewals(fleet, readings)
-    # One row for each cycle that has readings, in which a missing one is the last known.
+        return np.arange(len(readings)), fleet, readings
     opens = np.diff(fleet.cycle, prepend=-1) != 0
     opens[fleet.first] = True
     rows, read = np.flatnonzero(opens), np.isfinite(readings)
@@ -37,40 +57,66 @@ def unmarked_overhauls(fleet: Fleet, readings: Array) -> Array:
         sums = np.add.reduceat(np.where(read, readings, 0), rows)
         readings, read = sums / np.where(counts > 0, counts, np.nan), counts > 0
     opens[rows] = informative = read.any(axis=1)
-    if not informative.any():
-        return np.zeros(0, int)
-    cycles = fleet.thin(opens)
-    return np.asarray(
-        rows[informative][_renewals(cycles, carry_forward(cycles, readings[informative]))]
-    )
+    if not opens.all():
+        fleet, readings = (
+            replace(fleet, sensors=fleet.sensors[:, :0]).thin(opens),
+            readings[informative],
+        )
+    return rows[informative], fleet, carry_forward(fleet, readings)
 
 
-def _renewals(fleet: Fleet, readings: Array) -> Array:
-    # Blocks count back from each history's end, so that the latest rows make a whole one.
-    counts = fleet.lengths // _BLOCK
-    life = np.repeat(np.arange(len(counts)), counts)
-    first = np.cumsum(counts) - counts
-    position = np.arange(len(life)) - first[life]
-    starts = (fleet.first + fleet.lengths % _BLOCK)[life] + position * _BLOCK
-    judged = counts > _SHORTEST_LIFE
-    if not judged.any():
-        return np.zeros(0, int)
+@dataclass(frozen=True)
+class _Blocks:
+    """They count back from each history's end, so that the latest rows make a whole one."""
 
-    blocks = np.mean([readings[starts + row] for row in range(_BLOCK)], axis=0)
-    opening = blocks[np.minimum(first + np.arange(_NEW)[:, None], len(blocks) - 1)]
-    new = median(opening.reshape(_NEW, -1)).reshape(len(counts), -1)
-    wear = np.nan_to_num(blocks - new[life], copy=False)
-    size = np.linalg.norm(wear, axis=1)
+    counts: Array
+    """(lives,)"""
+    life: Array
+    position: Array
+    """Within its life."""
+    starts: Array
+    new: Array
+    """(lives, sensors) the readings of the first few."""
+    wear: Array
+    """(blocks, sensors) the readings less those."""
 
-    reached = np.zeros(len(counts))
-    np.maximum.at(reached, life[1:], np.minimum(size[1:], size[:-1]))
-    least = np.maximum(
-        _LEAST_WEAR, _SHARE_OF_A_LIFE * np.maximum(reached, np.median(reached[judged]))
-    )
+    @classmethod
+    def of(cls, fleet: Fleet, readings: Array) -> Self | None:
+        """None if no life is long enough to judge."""
+        counts = fleet.lengths // _BLOCK
+        if not (counts > _SHORTEST_LIFE).any():
+            return None
+        life, first = np.repeat(np.arange(len(counts)), counts), np.cumsum(counts) - counts
+        position = np.arange(len(life)) - first[life]
+        starts = (fleet.first + fleet.lengths % _BLOCK)[life] + position * _BLOCK
+        blocks = np.add.reduce([readings.T.take(starts + row, axis=1) for row in range(_BLOCK)])
+        blocks /= _BLOCK
+        opening = blocks.T[np.minimum(first + np.arange(_NEW)[:, None], len(life) - 1)]
+        new = median(opening.reshape(_NEW, -1)).reshape(len(counts), -1)
+        blocks -= np.repeat(new.T, counts, axis=1)
+        blocks[np.isnan(blocks)] = 0
+        return cls(counts, life, position, starts, new, blocks.T)
+
+    @cached_property
+    def size(self) -> Array:
+        return np.asarray(np.linalg.norm(self.wear, axis=1))
+
+    @cached_property
+    def reached(self) -> Array:
+        """(lives,) the most wear that two blocks in a row have shown."""
+        reached, lasting = np.zeros(len(self.counts)), np.minimum(self.size[1:], self.size[:-1])
+        np.maximum.at(reached, self.life[1:], lasting * (self.position[1:] > 0).astype(float))
+        return reached
+
+
+def _renewals(fleet: Fleet, readings: Array, blocks: _Blocks, usual_wear: float) -> Array:
+    counts, life, position, starts = blocks.counts, blocks.life, blocks.position, blocks.starts
+    wear, size, last = blocks.wear, blocks.size, np.cumsum(counts) - 1
+    least = np.maximum(_LEAST_WEAR, _SHARE_OF_A_LIFE * np.maximum(blocks.reached, usual_wear))
     worn = np.flatnonzero((size > least[life]) & (position >= _SHORTEST_LIFE - 1))
     worn = worn[position[worn] + 2 < counts[life[worn]]]
     for ahead in range(2, 6):  # keep the blocks of whose wear half has gone by then
-        later = np.minimum(worn + ahead, (first + counts - 1)[life[worn]])
+        later = np.minimum(worn + ahead, last[life[worn]])
         worn = worn[np.einsum("ij,ij->i", wear[worn], wear[later]) < size[worn] ** 2 / 2]
 
     found: list[int] = []
@@ -80,7 +126,7 @@ def _renewals(fleet: Fleet, readings: Array) -> Array:
         if starts[block] - began < (_SHORTEST_LIFE - 1) * _BLOCK:
             continue
         history = slice(began, min(fleet.last[own] + 1, starts[block + 2] + _BLOCK + _STAYS))
-        offsets = np.nan_to_num(readings[history] - new[own])
+        offsets = np.nan_to_num(readings[history] - blocks.new[own])
         at = _renewal(offsets, starts[block] - began, wear[block])
         if at and not _has_other_cause(fleet, began + at, history.stop):
             found.append(began + at)

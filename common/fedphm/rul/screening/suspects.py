@@ -64,5 +64,8 @@ def resolution(values: Array) -> Array:
 
 def carry_forward(fleet: Fleet, values: Array) -> Array:
     """`values` (rows, columns) with each NaN replaced by the life's last reading, if it has one."""
-    latest = fleet.latest(~np.isnan(values))
-    return np.where(latest < 0, np.nan, np.take_along_axis(values, latest, axis=0))
+    filled, missing = values.copy("F"), np.isnan(values)
+    for column in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
+        latest = fleet.latest(~missing[:, column])
+        filled[:, column] = np.where(latest < 0, np.nan, filled[:, column][latest])
+    return filled

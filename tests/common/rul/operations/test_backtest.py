@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from airline import ENGINES, model, records
-from fedphm.rul.operations import backtest_text, lives
+from fedphm.rul.operations import backtest_text
 from fedphm.rul.operations.backtest import backtest
 from fedphm.rul.operations.replay import outcome_weights
 from fedphm.source import Source
@@ -41,7 +41,7 @@ def test_a_lead_is_the_life_left_at_the_first_warning_of_the_network_that_withhe
 
 def test_batches_change_nothing(monkeypatch):
     whole = replayed(records().train)
-    monkeypatch.setattr(lives, "_BATCH", 3000)
+    monkeypatch.setattr("fedphm.rul.data.fleet.BATCH", 3000)
     assert backtest_text.report(replayed(records().train)) == backtest_text.report(whole)
 
 

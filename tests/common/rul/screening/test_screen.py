@@ -12,11 +12,24 @@ from fedphm.rul.config import CMAPSS_SENSORS
 from fedphm.rul.data import reader
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.data.simulator.records import simulate_records
-from fedphm.rul.screening.findings import examine, screen
+from fedphm.rul.screening import Screen, screen
 from fedphm.source import Source
 
 CONFIG = parse_config({"sensors": CMAPSS_SENSORS})
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def same(one, other):
+    names = (*Fleet.of_rows, *Fleet.of_lives, "lengths")
+    return all(pd.DataFrame(getattr(one, n)).equals(pd.DataFrame(getattr(other, n))) for n in names)
+
+
+def untouched(fleet):
+    return same(screened(fleet), fleet)
+
+
+def examine(fleet):
+    return Screen(fleet).examine(fleet)
 
 
 @cache
@@ -64,13 +77,13 @@ def noise(rows, seed=0):
 def test_a_sound_fleet_is_returned_itself(trouble, caplog):
     sound = fleet(trouble)
     caplog.clear()
-    assert screened(sound) is sound
+    assert untouched(sound)
     assert not caplog.records
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 5, 8, 20, 40, None])
 def test_so_is_one_history_of_any_length(rows):
-    assert screened(one := engine(rows)) is one
+    assert untouched(engine(rows))
 
 
 @pytest.mark.parametrize("conditions", ["plain", "continuous", "phases"])
@@ -100,7 +113,7 @@ def test_a_spike_is_rejected_and_the_same_jump_kept_where_it_lasts():
     assert np.flatnonzero(screened(spike).rejected).tolist() == [90, 91]
     for rows in (1, 2, 6, 40):
         jump = edited(engine(), "sensors", (np.s_[-rows:], 3), lambda x: 1.3 * x)
-        assert screened(jump) is jump
+        assert untouched(jump)
 
 
 @pytest.mark.parametrize(
@@ -118,12 +131,12 @@ def test_a_spike_is_rejected_and_the_same_jump_kept_where_it_lasts():
 )
 def test_honest_sensors_are_left_alone(sensor):
     honest = history(sensor, 100 + noise(400, seed=1))
-    assert screened(honest) is honest
+    assert untouched(honest)
 
 
 def test_a_zero_that_belongs_to_a_regime_is_kept():
     shut = edited(fleet(), "sensors", (fleet().settings[:, 2] == 60, 3), lambda x: 0)
-    assert screened(shut) is shut
+    assert untouched(shut)
 
 
 @pytest.mark.parametrize(("row", "stands_in"), [(70, 69), (0, 1)])
@@ -153,7 +166,7 @@ def test_one_stuck_sensor_is_found_and_one_repeated_row_is_not():
         [n, 3] for n in range(61, 75)
     ]
     twice = history(*(np.insert(noise(50, seed), 9, noise(50, seed)[9]) for seed in range(9)))
-    assert screened(twice) is twice
+    assert untouched(twice)
 
 
 @pytest.mark.parametrize("also", ["plain", "continuous", "phases", "placeholders"])
@@ -205,12 +218,12 @@ def test_real_units_are_left_alone(real_data):
             sensors=["differential_pressure", "flow_rate"],
         ),
     ):
-        assert screened(sound) is sound
+        assert untouched(sound)
 
 
 def test_three_engines_of_nasas_fd004_do_go_back_to_new(real_data):
     nasas = real(real_data / "cmapss" / "train_FD004.txt.gz")
-    assert screened(nasas) is nasas  # under NASA's own name they stay as published
+    assert untouched(nasas)  # under NASA's own name they stay as published
     lives = screened(replace(nasas, one_life_each=False))
     assert lives.units[lives.suspected].tolist() == ["71", "179", "185"]
     assert not np.isnan(lives.sensors).any()
@@ -219,7 +232,7 @@ def test_three_engines_of_nasas_fd004_do_go_back_to_new(real_data):
 def test_a_move_to_other_settings_is_no_overhaul():
     worn = history(np.linspace(0, 60, 400) + noise(400))
     moved = replace(worn, settings=(worn.cycle[:, None] > 150) * 1.0)
-    assert screened(moved) is moved
+    assert untouched(moved)
 
 
 def test_a_glitch_that_the_feed_keeps_making_is_rejected_at_either_end_too():

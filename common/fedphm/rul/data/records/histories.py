@@ -45,7 +45,7 @@ class Histories:
 
     @cached_property
     def lengths(self) -> Array:
-        return np.bincount(self.life)
+        return np.diff(np.searchsorted(self.life, np.arange(len(self.engine) + 1, dtype=np.int32)))
 
     @cached_property
     def last(self) -> Array:
@@ -61,8 +61,14 @@ class Histories:
         """(lives,) whether it is its engine's last."""
         return np.asarray(np.diff(self.engine, append=-1) != 0)
 
+    @cached_property
+    def _in_order(self) -> bool:
+        return not self.repeats.size and bool((self.rows[1:] > self.rows[:-1]).all())
+
     def take(self, column: str, values: Array) -> Array:
         """The table's `values` in the order of `rows`. A repeated row must repeat them too."""
+        if self._in_order:
+            return values
         taken, (again, at) = values[self.rows], self.repeats
         taken[at] = np.where(np.isnan(taken[at]), values[again], taken[at])
         if (differs := (values[again] != taken[at]) & ~np.isnan(values[again])).any():
@@ -103,23 +109,21 @@ def sort_histories(table: Table, ids: Array, stamps: Stamps, events: Events) -> 
         raise table.refusal(empty, "time" if in_days else "cycle", f"not {wanted}")
 
     line, phase = timeline(table, stamps, events), _phases(table)
-    group = stamps.engine + line.endings_before()
-    key = sort_key(group, count)
-    order = np.lexsort((phase, key)) if phase.any() else np.argsort(key, kind="stable")
-    new = (np.diff(key[order], prepend=-1) != 0) | (np.diff(phase[order], prepend=-1) != 0)
-    rows = order[new]
-    begins = np.diff(group[rows], prepend=-1) != 0
+    group = stamps.engine + line.endings_before() if line.endings else stamps.engine
+    rows, repeats = _in_time(sort_key(group, count), phase)
+    first = np.flatnonzero(_changes(group[rows]))
     histories = Histories(
         *(table, ids, events, line, in_days, rows),
-        life=np.cumsum(begins) - 1,
-        engine=stamps.engine[rows[begins]],
+        life=np.repeat(np.arange(len(first), dtype=np.int32), np.diff(first, append=len(rows))),
+        engine=stamps.engine[rows[first]].astype(np.int64),
         cycle=count[rows].astype(np.int64),
-        seconds=stamps.seconds[rows],
-        phase=phase[rows],
-        repeats=np.stack([order[~new], np.cumsum(new)[~new] - 1]),
+        seconds=stamps.seconds[: len(rows)],
+        phase=phase[rows] if phase.any() else phase[: len(rows)],
+        repeats=repeats,
     )
-    histories = replace(histories, seconds=histories.take("time", stamps.seconds))
-    _check_dates(histories)
+    if not np.isnan(stamps.seconds).all():
+        histories = replace(histories, seconds=histories.take("time", stamps.seconds))
+        _check_dates(histories)
     return histories
 
 
@@ -127,6 +131,25 @@ def phase_code(name: str) -> int:
     """The same on every node for Take-off, takeoff and TAKE OFF, and for 1 and 1.0."""
     digest = hashlib.sha256(plain_word(name).encode()).digest()
     return int.from_bytes(digest[:4]) % (PHASE_CODES - 1) + 1
+
+
+def _in_time(key: Array, phase: Array) -> tuple[Array, Array]:
+    """`Histories.rows` and `repeats`, for rows that go by their `key` and then their `phase`."""
+    if phase.any():
+        order = np.lexsort((phase, key))
+        new = _changes(key[order]) | _changes(phase[order])
+    elif (key[1:] > key[:-1]).all():
+        return np.arange(len(key)), np.zeros((2, 0), int)
+    else:
+        order = np.argsort(key, kind="stable")
+        new = _changes(key[order])
+    again = np.flatnonzero(~new)
+    return order[new], np.stack([order[again], again - np.arange(len(again)) - 1])
+
+
+def _changes(values: Array) -> Array:
+    """Whether each differs from the one before, as the first does."""
+    return np.asarray(np.r_[True, values[1:] != values[:-1]])
 
 
 def _phases(table: Table) -> Array:
@@ -146,10 +169,10 @@ def _phases(table: Table) -> Array:
 
 
 def _check_dates(histories: Histories) -> None:
-    dated = np.flatnonzero(~np.isnan(histories.seconds))
-    falls = (np.diff(histories.seconds[dated]) < -SLACK) & (np.diff(histories.life[dated]) == 0)
+    dated = ~np.isnan(histories.seconds)
+    falls = (np.diff(histories.seconds[dated]) < -SLACK) & ~_changes(histories.life[dated])[1:]
     if falls.any():
-        earlier, later = dated[falls.argmax() :][:2]
+        earlier, later = np.flatnonzero(dated)[falls.argmax() :][:2]
         raise histories.refusal(
             np.arange(later + 1) == later,
             f"has cycle {histories.cycle[later]} dated before its cycle {histories.cycle[earlier]} "

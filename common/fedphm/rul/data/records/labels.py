@@ -72,11 +72,11 @@ def _failed_column(lives: Lives) -> Array:
     if (unclear := np.isnan(says) & (words != "")).any():
         raise table.refusal(unclear[codes], "failed", "not 1 or 0, true or false, yes or no")
 
-    marks = histories.take("failed", says[codes])
+    marks = histories.take("failed", says.astype(np.float32)[codes])
     yes, no = marks == 1, marks == 0
     at_end = histories.cycle == histories.cycle[histories.last][life]
-    failed = np.bincount(life, yes & at_end) > 0
-    throughout = failed & (np.bincount(life, no) == 0)
+    failed = np.logical_or.reduceat(yes & at_end, histories.first)
+    throughout = failed & ~np.logical_or.reduceat(no, histories.first)
     if (early := yes & ~throughout[life] & ~at_end).any():
         raise histories.refusal(
             early,
@@ -85,7 +85,7 @@ def _failed_column(lives: Lives) -> Array:
         )
     # Marks in all of an engine's rows speak of its last life, and not of those before.
     engine = histories.engine
-    everywhere = np.bincount(engine, np.bincount(life, ~yes))[engine] == 0
+    everywhere = np.bincount(engine, np.logical_or.reduceat(~yes, histories.first))[engine] == 0
     return np.asarray(failed & (histories.latest | ~everywhere))
 
 

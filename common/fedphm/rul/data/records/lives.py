@@ -78,7 +78,8 @@ class Lives:
         """(rows,) whole numbers, unless days are counted and rows have a time of day."""
         histories = self.histories
         if not histories.in_days:
-            return np.asarray(histories.cycle - self.origin[histories.life])
+            counts_on = self.origin.any()
+            return histories.cycle - self.origin[histories.life] if counts_on else histories.cycle
         # Between two lives the records ran on and show no flight: the engine was in the shop.
         eve = histories.cycle[histories.first] - DAY
         birth = np.where(self._is_later, eve, np.fmin(self._began("seconds"), eve))
@@ -89,6 +90,8 @@ class Lives:
     def maintained(self) -> Array:
         """(rows,) maintenance events since the life began."""
         histories, line = self.histories, self.histories.timeline
+        if not line.maintenance_keys.size:
+            return np.zeros(len(histories.rows), np.int64)
         began = np.maximum(
             np.r_[0, line.ending_keys][self._ending], sort_key(histories.engine, -(1 << 31))
         )

@@ -69,7 +69,10 @@ def plain_word(word: str) -> str:
 
 def sort_key(group: Array, moment: Array | int) -> Array:
     """Orders by engine or life, and then by a count of cycles or of seconds."""
-    return np.asarray(group * _ENGINES_APART + np.asarray(moment, np.int64) + _ENGINES_APART // 4)
+    key = np.multiply(group, _ENGINES_APART, dtype=np.int64)
+    key += np.asarray(moment, np.int64)
+    key += _ENGINES_APART // 4
+    return np.asarray(key)
 
 
 def engine_ids(table: Table) -> tuple[Array, Array]:
@@ -92,4 +95,4 @@ def engine_ids(table: Table) -> tuple[Array, Array]:
         ids = [unit if unit.isdecimal() else f"{float(unit.replace(',', '.')):.0f}" for unit in ids]
     units = sorted(set(ids), key=natural_key)
     position = {unit: index for index, unit in enumerate(units)}
-    return np.array(units, object), np.array([position[unit] for unit in ids], np.int64)[codes]
+    return np.array(units, object), np.array([position[unit] for unit in ids], np.int32)[codes]

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from fedphm.errors import DataError
 from fedphm.registry import parse_config
-from fedphm.rul.data.partition import assign_engines, split_records
+from fedphm.rul.data.partition import assign_engines
 from fedphm.rul.data.reader import read_histories
+from fedphm.rul.data.split import split_records
 
 EGT = parse_config({"settings": "", "sensors": "egt"})
 EVENTS = "unit,cycle,event"
