@@ -51,5 +51,6 @@ def defer_unused() -> None:
 
 def load_node() -> None:
     """Import all that a node needs, so that those which are forked afterwards share it."""
-    for module in ("fedphm_client.node", "httpcore"):  # httpx loads the second at its first use
-        import_module(module)
+    import_module("torch")  # first, since it inspects every loaded module, which wakes the deferred
+    import_module("fedphm_client.node")
+    import_module("httpcore")  # which httpx loads at its first use

@@ -61,9 +61,9 @@ def run_locally(job: Job, data: Source, dashboard: Site | None, port: int = 0) -
         home = Home.create(Path(scratch) / "server", [LOOPBACK], port=sock.getsockname()[1])
         files = invite_shares(home, data, config.nodes, Path(scratch))
         with forked(partial(_read_ahead, file, job.task) for file in files) as readers:
+            imports.load_node()
             from fedphm_server.host import host
 
-            imports.load_node()
             garbage.settle()
             all_read = multiprocessing.Event()
             nodes.enter_context(forked(partial(_node, f, config, sock, all_read) for f in files))
