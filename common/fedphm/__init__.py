@@ -9,7 +9,7 @@ from fedphm.errors import ConfigError, DataError, FedphmError
 if TYPE_CHECKING:
     from fedphm.task import TrainedModel
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["ConfigError", "DataError", "FedphmError", "__version__", "load_model"]
 
 # Flower reads these as it is imported, and every fedphm process passes through here first.

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import httpx
 import pytest
+import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from breakage import as_on_windows
+from fedphm import __version__
 from harness import free_port, summary, until
 
 ROOT = Path(__file__).parents[2]
@@ -49,6 +51,14 @@ def test_the_images_lock_has_every_dependency_within_its_bounds():
     for needed in map(Requirement, project["dependencies"]):
         assert locked[canonicalize_name(needed.name)] in needed.specifier, "run `make lock`"
     assert f"torch=={locked['torch']}" in (ROOT / "constraints.txt").read_text()
+
+
+def test_every_part_has_the_same_version():
+    for file in ("pyproject.toml", "deploy/flower-app/pyproject.toml"):
+        assert tomllib.loads((ROOT / file).read_text())["project"]["version"] == __version__
+    chart = yaml.safe_load((ROOT / "deploy/helm/Chart.yaml").read_text())
+    assert chart["version"] == chart["appVersion"] == __version__
+    assert f"\n## {__version__}\n" in (ROOT / "CHANGELOG.md").read_text()
 
 
 def test_an_airlines_commands_need_nothing_that_windows_lacks(site, fleet, tmp_path):
