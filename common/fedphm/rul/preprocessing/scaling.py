@@ -67,26 +67,31 @@ class Scaling:
         points = self.settings.apply(fleet.settings)
         regime = nearest(points, self.regimes.mean)
         reach = self.regime_reach * self.regimes.scale + self.least_reach
-        inside = (np.abs(points - self.regimes.mean[regime]) <= reach[regime]).all(axis=1)
+        offsets = np.abs(points - _by_row(self.regimes.mean, regime, like=points))
+        inside = (offsets <= _by_row(reach, regime, like=points)).all(axis=1)
         if self.conditions.phases.size:
             inside &= np.isin(fleet.phase, self.conditions.phases)
         return points, regime, inside
 
     def residuals(self, fleet: Fleet, points: Array, regime: Array) -> Array:
         """(rows, sensors) what the regime and the conditions leave of each reading."""
-        left = fleet.sensors - self.sensors.mean[regime]
-        left -= self.conditions.effect(points, fleet.phase)
+        left = _by_row(self.sensors.mean, regime, like=fleet.sensors)
+        np.subtract(fleet.sensors, left, out=left)
+        if self.conditions.coefficients.size:
+            left -= self.conditions.effect(points, fleet.phase)
         return np.asarray(left)
 
     def apply(self, fleet: Fleet) -> ScaledFleet:
         """Missing readings stay NaN, and the others are within ±`far`."""
         points, regime, inside = self.place(fleet)
         scores = self.residuals(fleet, points, regime)
-        scores /= self.sensors.scale[regime]
-        far = (np.abs(scores) > self.far).any(axis=1) | (self.cycle.apply(fleet.cycle) > self.far)
+        scores /= _by_row(self.sensors.scale, regime, like=scores)
+        far = ((scores > self.far) | (scores < -self.far)).any(axis=1)
+        scores[far] = scores[far].clip(-self.far, self.far)
+        far |= self.cycle.apply(fleet.cycle) > self.far
         scaled: dict[str, Any] = {
             "settings": points.clip(-self.far, self.far),
-            "sensors": scores.clip(-self.far, self.far, out=scores),
+            "sensors": scores,
         }
         return ScaledFleet(
             **{each.name: getattr(fleet, each.name) for each in fields(Fleet)} | scaled,
@@ -95,3 +100,10 @@ class Scaling:
             out_of_range=far | ~inside,
             guessed=np.zeros(len(regime)),
         )
+
+
+def _by_row(of_regime: Array, regime: Array, *, like: Array) -> Array:
+    """`of_regime[regime]`, laid out in memory as `like` is, since mixing layouts is slow."""
+    if like.flags.c_contiguous:
+        return of_regime.take(regime, axis=0)
+    return np.asarray(of_regime.T.take(regime, axis=1, mode="clip").T)

@@ -16,19 +16,23 @@ HUGE = 8
 # They are compared in single precision, in which a file may have stored them.
 _NINES = [10.0**digits - less for digits in range(3, 10) for less in (1, 0.75, 0.1, 0.01)]
 _LIMITS = [32767, 65535, 2**31 - 1, 2**32 - 1]
-_UNMISTAKABLE = np.array(
-    [*(-nines for nines in _NINES), -32767, -32768, -(2**31), *_LIMITS], np.float32
-)
-_CODES = np.array([*_UNMISTAKABLE, *_NINES, 0, -1, -99, -99.9], np.float32)
+_NEVER_READ = [*(-nines for nines in _NINES), -32767, -32768, -(2**31), *_LIMITS]
+_UNMISTAKABLE = np.sort(np.array(_NEVER_READ, np.float32))
+_CODES = np.sort(np.array([*_NEVER_READ, *_NINES, 0, -1, -99, -99.9], np.float32))
 
 
 def is_code(values: Array) -> Array:
     """Whether each is a common placeholder, which a real reading may happen to equal."""
-    return np.isin(values.astype(np.float32), _CODES)
+    return _among(values, _CODES)
 
 
 def is_unmistakable(values: Array) -> Array:
-    return np.isin(values.astype(np.float32), _UNMISTAKABLE)
+    return _among(values, _UNMISTAKABLE)
+
+
+def _among(values: Array, codes: Array) -> Array:
+    single = values.astype(np.float32)
+    return np.asarray(codes.take(np.searchsorted(codes, single), mode="clip") == single)
 
 
 def sample_rows(rows: int) -> Array:
