@@ -7,15 +7,19 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from operator import length_hint
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 _THREADS = min(os.cpu_count() or 1, 3)  # each holds a part, so more would cost memory
 _PATIENCE = 0.5  # seconds before a bar appears
-_may_draw = ContextVar("may_draw", default=False)
+_display: ContextVar[Callable[[], "Progress"] | None] = ContextVar("display", default=None)
 
 
 def in_parallel(
@@ -29,25 +33,33 @@ def in_parallel(
 
 def tracked(results: Iterable[Result], doing: str, count: int = 0) -> Iterator[Result]:
     """`results`, of which there are about `count`, or with 0 an unknown number."""
-    due = time.monotonic() + _PATIENCE
-    with ExitStack() as stack:
-        show = None
-        for done, result in enumerate(results, start=1):
-            if not show and _may_draw.get() and time.monotonic() > due:
-                show = stack.enter_context(_bar(doing, count))
-            if show:
-                show(done)
-            yield result
+    display, due, task = _display.get(), time.monotonic() + _PATIENCE, None
+    for done, result in enumerate(results, start=1):
+        if display and time.monotonic() > due:
+            task = display().add_task(doing, total=count or None) if task is None else task
+            display().update(task, completed=done)
+        yield result
+    if display and task is not None:
+        display().remove_task(task)
 
 
 @contextmanager
 def progress_bars(wanted: bool) -> Iterator[None]:
     """Let this thread's long jobs draw on standard error."""
-    token = _may_draw.set(wanted)
-    try:
+    with ExitStack() as stack:
+
+        @cache
+        def display() -> "Progress":
+            from rich.console import Console
+            from rich.progress import Progress
+
+            console = Console(stderr=True, soft_wrap=True)
+            return stack.enter_context(
+                Progress(console=console, transient=True, redirect_stdout=False)
+            )
+
+        stack.callback(_display.reset, _display.set(display if wanted else None))
         yield
-    finally:
-        _may_draw.reset(token)
 
 
 def _threaded(work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
@@ -64,18 +76,3 @@ def _threaded(work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator
             yield begun.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _bar(doing: str, count: int) -> Iterator[Callable[[int], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True, soft_wrap=True)
-    # A terminal has room for one bar, so a job within this one draws none.
-    with (
-        progress_bars(False),
-        Progress(console=console, transient=True, redirect_stdout=False) as bar,
-    ):
-        task = bar.add_task(doing, total=count or None)
-        yield lambda done: bar.update(task, completed=done)

@@ -129,7 +129,9 @@ class TrainedRulModel(TrainedModel):
         """Checked, and ready to be worked on in batches."""
         if not isinstance(data, pd.DataFrame | Source):
             data = Source(path=data)
-        return Records(data, self.model.config, events)
+        records = Records(data, self.model.config, events)
+        _ = self.network  # built once, before threads share it
+        return records
 
     def read(self, data: Data, events: Data | None = None) -> Fleet:
         """All the screened histories, in memory."""

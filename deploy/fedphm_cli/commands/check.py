@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fedphm.errors import DataError
+from fedphm.io.parallel import progress_bars
+from fedphm.logs import shows_progress
 from fedphm.registry import parse_config
 from fedphm.source import Source
 from fedphm.views.text import markdown_table, printable
@@ -50,7 +52,8 @@ def check(
     config: Any = parse_config(named, "--{}".format)
     logging.getLogger("fedphm.rul.data.records.readings").setLevel(logging.ERROR)  # in the table
 
-    report = check_records(source, config, guess=not named)
+    with progress_bars(shows_progress()):
+        report = check_records(source, config, guess=not named)
     if report.refusal and report.failures is None and (gear := _gear_summary(source)):
         print(json.dumps(gear, indent=2) if as_json else _gear_text(gear))
         return

@@ -10,6 +10,8 @@ import typer
 
 from fedphm import load_model
 from fedphm.errors import ConfigError
+from fedphm.io.parallel import progress_bars
+from fedphm.logs import shows_progress
 from fedphm.views.site import Site
 from fedphm_cli import garbage
 from fedphm_cli.options.data import DataOptions, with_data_options
@@ -77,8 +79,9 @@ def backtest(
     trained = load_model(inputs.model_file())
     if not isinstance(trained, TrainedRulModel):
         raise ConfigError(f"a {trained.task.config.task} model has no back-test; see `evaluate`")
-    fleet = backtest.past_records(trained, inputs.source)
-    found = backtest.backtest(trained, fleet, inputs.source, within)
+    with progress_bars(shows_progress()):
+        fleet = backtest.past_records(trained, inputs.source)
+        found = backtest.backtest(trained, fleet, inputs.source, within)
     print(found.model_dump_json(indent=2) if as_json else backtest_text.report(found), flush=True)
 
 

@@ -3,12 +3,16 @@
 import json
 import logging
 import sys
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from fedphm import load_model
+from fedphm.io.parallel import progress_bars
+from fedphm.logs import shows_progress
 from fedphm_cli.options.data import DataOptions, with_data_options
 from fedphm_cli.options.model import ModelOrNode, OtherData, find_inputs
 
@@ -66,20 +70,37 @@ def predict(
     elif source.simulated:
         log.warning("%s is SIMULATED data", source.name)
 
-    terms = {"within": within, "coverage": coverage, "explain": explain}
-    table = loaded.predict(source, all_cycles=all_cycles, rank=rank, units=unit, **terms)
-    if plot:
-        save_charts(loaded.charts(source, unit), plot)
-    _print_csv(table, spreadsheet)
+    from fedphm.rul.model import TrainedRulModel
+
+    terms: dict[str, Any] = {"all_cycles": all_cycles, "units": unit, "within": within}
+    terms |= {"coverage": coverage, "explain": explain}
+    if isinstance(loaded, TrainedRulModel) and all_cycles and not (rank or plot):
+        # The table is as long as the data, so it is printed as it is made.
+        with progress_bars(shows_progress() and not sys.stdout.isatty()):
+            _print_csv(loaded.predictions(source, **terms), spreadsheet)
+        return
+    with progress_bars(shows_progress()):
+        table = loaded.predict(source, rank=rank, **terms)
+        if plot:
+            save_charts(loaded.charts(source, unit), plot)
+    _print_csv([table], spreadsheet)
 
 
-def _print_csv(table: "pd.DataFrame", spreadsheet: bool) -> None:
+def _print_csv(tables: Iterable["pd.DataFrame"], spreadsheet: bool) -> None:
+    """One below another, under the first one's header."""
     from fedphm.io.csv_export import converted_by_spreadsheets, csv_chunks
 
-    if not spreadsheet and (text := converted_by_spreadsheets(table)):
-        log.warning("a spreadsheet would turn %s into a number or date; see --spreadsheet", text)
+    may_warn = not spreadsheet
+    for number, table in enumerate(tables):
+        undated = table.drop(columns=["date", "rul_date"], errors="ignore")
+        if may_warn and (text := converted_by_spreadsheets(undated)):
+            log.warning(
+                "a spreadsheet would turn %s into a number or date; see --spreadsheet", text
+            )
+            may_warn = False
+        chunks = csv_chunks(table, spreadsheet=spreadsheet)
+        sys.stdout.buffer.writelines(islice(chunks, 1, None) if number else chunks)
     # Typer ends the command quietly if the reader has gone, so the flush must happen in here.
-    sys.stdout.buffer.writelines(csv_chunks(table, spreadsheet=spreadsheet))
     sys.stdout.buffer.flush()
 
 

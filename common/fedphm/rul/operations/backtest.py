@@ -96,6 +96,7 @@ def backtest(
             f"the model withheld none of the engines of {source.name}, so none can be replayed; "
             "a `trend` model can replay every engine"
         )
+    _ = trained.network  # built once, before threads share it
     parts = in_parallel(
         lambda at: _replayed(trained, fleet.take(at), at, within), fleet.batches(lives), "replaying"
     )
