@@ -39,7 +39,7 @@ class Checkpoint(BaseModel):
     """The global `weights` and the server's `velocity`. Empty until statistics are pooled."""
     lengths: Lengths | None = None
     latest: RoundRecord | None = None
-    """The round that made the weights. The next exchange adds its validation figures."""
+    """The round that made the weights. The next exchange adds its figures."""
 
     missed: list[str] | None = None
     """At the end: the nodes that took part and did not get the model."""

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
@@ -26,7 +27,7 @@ from fedphm_server.clipping import Lengths, find_excess, find_miscount, median_l
 from fedphm_server.federation.attendance import Attendance
 from fedphm_server.federation.collection import Federation
 from fedphm_server.federation.delivery import Delivery, abandon
-from fedphm_server.federation.exchange import Collected
+from fedphm_server.federation.exchange import Check, Collected
 from fedphm_server.job import Job
 from fedphm_server.run_state import NodeRound, RoundRecord
 from fedphm_server.summary import summarise, warn_of_weaknesses
@@ -79,11 +80,10 @@ class Coordinator:
         bound = self._bound(number) if config.clipping else None
         steps = (Clip(length=bound),) if bound else ()
         expects = update_schema(config, self._weights.size, steps) | self._validation_schema
-        collected = self._federation.collect(
+        collected = self._collect_and_score(
             self._request("train", expects, round=number, postprocessors=steps),
             partial(find_excess, config, bound) if bound else None,
         )
-        self._publish_latest(collected)
 
         step = combine_updates(config, number, collected)
         checkpoint.state = advance(config, checkpoint.state, step)
@@ -92,7 +92,6 @@ class Coordinator:
 
         checkpoint.latest = RoundRecord(
             round=number,
-            test=self._score(self._trained()),
             participants=collected.names,
             left_out=self._state.left_out,
             nodes=_parts(collected),
@@ -111,10 +110,19 @@ class Coordinator:
             checkpoint.lengths = Lengths(first=pace, latest=median)
         return checkpoint.lengths.bound(config, number, self._weights.size)
 
-    def _publish_latest(self, collected: Collected) -> None:
-        """Complete the latest round's record, whose weights the nodes have just validated."""
+    def _collect_and_score(self, request: Request, check: Check | None = None) -> Collected:
+        """While the nodes validate the latest round's weights, score those on the test data."""
         if not (record := self._checkpoint.latest):
-            return
+            return self._federation.collect(request, check)
+        with ThreadPoolExecutor(1) as meanwhile:
+            test = meanwhile.submit(lambda: self._score(self._trained()))
+            collected = self._federation.collect(request, check)
+        record.test = test.result()
+        self._publish(record, collected)
+        return collected
+
+    def _publish(self, record: RoundRecord, collected: Collected) -> None:
+        """Complete a round's record with the nodes' validation, and write it."""
         metrics = self._model.validation_metrics
         record.validation = metrics(unnest("validation", collected.totals))
         record.validators = collected.names
@@ -126,8 +134,7 @@ class Coordinator:
 
     def _close(self) -> None:
         checkpoint, job = self._checkpoint, self._job
-        validated = self._federation.collect(self._request("validate", self._validation_schema))
-        self._publish_latest(validated)
+        self._collect_and_score(self._request("validate", self._validation_schema))
         calibrate = self._model.calibrate
         calibration, _ = self._pooling("calibrate", lambda pool: calibrate(pool, self._weights))
 
