@@ -27,13 +27,13 @@ from fedphm_cli.commands import (
     report,
     run,
 )
+from fedphm_cli.help import CommandsByReader, use_plain_help
 
 log = logging.getLogger(__name__)
 
-# Rich's boxes cramp this many options, and while Typer sees Rich it escapes plain help for it.
-typer.core.HAS_RICH = False
-
+use_plain_help()
 app = typer.Typer(
+    cls=CommandsByReader,
     help="Federated prognostics for fleets, on Flower.",
     no_args_is_help=True,
     add_completion=False,

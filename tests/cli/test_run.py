@@ -14,8 +14,10 @@ from collections import Counter
 import numpy as np
 import psutil
 import pytest
+import typer
 
 from breakage import out_of_memory_in_reading
+from fedphm_cli.main import app
 from harness import QUICK, rounds, summary, until, weights
 
 ENDLESS = ("--rounds", 1000, "--local-epochs", 1)
@@ -188,3 +190,13 @@ def test_help_groups_options_by_task_and_shows_each_models_default(fedphm):
     assert "--column" in shared
     assert "[default: 20 for rul mlp; 120 for rul trend; 40 for gear mlp]" in shared
     assert ("--sensors" in rul, "--sensors" in gear, "--levels" in gear) == (True, False, True)
+
+
+def test_help_lists_every_command_in_full_and_explains_arguments(fedphm):
+    listed = fedphm("--help").succeeds().out
+    commands = typer.main.get_command(app).commands
+    assert set(re.findall(r"^  ([a-z-]+)  ", listed, re.MULTILINE)) - {"--version", "--help"} == {
+        name for name, command in commands.items() if not command.hidden
+    }
+    assert not re.search(r"\.\.\.$", listed.partition("\n")[2], re.MULTILINE)
+    assert "Your invitation file." in fedphm("node", "--help").succeeds().out

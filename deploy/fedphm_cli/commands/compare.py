@@ -8,6 +8,7 @@ import typer
 from fedphm import load_model
 from fedphm.registry import load_task, recorded_config
 from fedphm_cli.commands.data import check_new
+from fedphm_cli.help import GroupedHelp
 from fedphm_cli.options.data import (
     DataOptions,
     DataPath,
@@ -15,7 +16,7 @@ from fedphm_cli.options.data import (
     TestPath,
     with_data_options,
 )
-from fedphm_cli.options.run import GroupedHelp, RunOptions, with_run_options
+from fedphm_cli.options.run import RunOptions, with_run_options
 
 app = typer.Typer()
 

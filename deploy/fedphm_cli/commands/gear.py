@@ -14,8 +14,9 @@ from fedphm.gear.config import FOLDS, GearConfig
 from fedphm.io.atomic import write_atomically
 from fedphm.source import Source
 from fedphm_cli.commands.predict import ModelPath
+from fedphm_cli.help import GroupedHelp
 from fedphm_cli.options.data import DataOptions, DataPath, with_data_options
-from fedphm_cli.options.run import GroupedHelp, Resume, RunOptions, with_run_options
+from fedphm_cli.options.run import Resume, RunOptions, with_run_options
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -54,7 +55,7 @@ def cross_validate(
     repeats: Annotated[int, typer.Option(min=1, max=100, help="Sets of five folds.")] = 2,
     resume: Resume = False,
 ) -> None:
-    """Gear: repeated five-fold cross-validation by recording, with a federation for each fold."""
+    """Cross-validate in five folds of recordings, with a federation for each."""
     base = _config(options, out, resume, sets="fold")
     if base.holdout not in ("recording", "condition"):
         raise ConfigError(f"--holdout {base.holdout}: cross-validate by recording or condition")
@@ -90,7 +91,7 @@ def leave_level_out(
     ] = None,
     resume: Resume = False,
 ) -> None:
-    """Gear: withhold one level after another, and set each grader beside a constant answer."""
+    """Withhold one level after another, and set each grader beside a constant answer."""
     base = _config(options, out, resume, sets="holdout")
     source = reading.source(data)
 

@@ -11,11 +11,11 @@ import typer
 from fedphm.errors import ConfigError
 from fedphm.views.site import Site
 from fedphm_cli import garbage
+from fedphm_cli.help import GroupedHelp
 from fedphm_cli.options.dashboard import with_dashboard_options
 from fedphm_cli.options.data import DataOptions, OptionalDataPath, TestPath, with_data_options
 from fedphm_cli.options.run import (
     Every,
-    GroupedHelp,
     Out,
     Resume,
     RunOptions,

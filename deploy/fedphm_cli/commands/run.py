@@ -7,6 +7,7 @@ import typer
 
 from fedphm.registry import load_task
 from fedphm.views.site import Site
+from fedphm_cli.help import GroupedHelp
 from fedphm_cli.options.dashboard import with_dashboard_options
 from fedphm_cli.options.data import (
     DataOptions,
@@ -15,7 +16,7 @@ from fedphm_cli.options.data import (
     TestPath,
     with_data_options,
 )
-from fedphm_cli.options.run import GroupedHelp, Out, Resume, RunOptions, with_run_options
+from fedphm_cli.options.run import Out, Resume, RunOptions, with_run_options
 
 app = typer.Typer()
 

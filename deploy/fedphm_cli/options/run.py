@@ -12,18 +12,15 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-import click
 import typer
 from click.core import ParameterSource
 from pydantic.fields import FieldInfo
-from typer.core import TyperCommand
 
 from fedphm.config import YEAR, RunConfig
 from fedphm.errors import ConfigError
 from fedphm.io.toml import read_toml
 from fedphm.logs import configure_logging
-from fedphm.registry import TASKS, models, parse_config
-from fedphm.views.text import setting
+from fedphm.registry import TASKS, parse_config
 from fedphm_cli.options.groups import option_group
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
@@ -144,30 +141,3 @@ with_run_options = option_group(
         if name not in RunConfig.model_fields
     ),
 )
-
-
-def _default_text(name: str) -> str:
-    """An option's default, for each model where they differ."""
-    configs = [parse_config({"task": t, "model": m}) for t in TASKS for m in sorted(models(t))]
-    values = {f"{c.task} {c.model}": getattr(c, name) for c in configs if name in dict(c)}
-    if all(value is None for value in values.values()):
-        return ""
-    if name in ("task", "model") or len(set(values.values())) == 1:
-        return f" [default: {setting(next(iter(values.values())))}]"
-    return f" [default: {'; '.join(f'{setting(values[model])} for {model}' for model in values)}]"
-
-
-class GroupedHelp(TyperCommand):
-    """Lists options under their panels, which Typer does only inside Rich's boxes."""
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {}
-        for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
-                panel = getattr(parameter, "rich_help_panel", None)
-                text = record[1] + _default_text(parameter.name or "") * bool(panel)
-                title = panel or f"{parameter.param_type_name.title()}s"
-                sections.setdefault(title, []).append((record[0], text))
-        for title, records in sections.items():
-            with formatter.section(title):
-                formatter.write_dl(records)
