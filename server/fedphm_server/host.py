@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from fedphm.io.listener import serving
+from fedphm.io.listener import allow_many_connections, serving
 from fedphm.views.site import Site
 from fedphm_server.dashboard.live import showing_dashboard
 from fedphm_server.hosting.flower import Link
@@ -36,6 +36,7 @@ def _hosting(
     service: Service, home: Home, sock: socket.socket, dashboard: Site | None
 ) -> Iterator[Link]:
     home.check_ready()
+    allow_many_connections()
     link = Link()
     gateway = Gateway(home, link)
     with (

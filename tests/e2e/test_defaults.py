@@ -3,9 +3,11 @@
 import shutil
 from functools import partial
 
+import psutil
 import pytest
 
 import faults
+from breakage import few_open_files
 from deployment import NAMES
 from harness import rounds, summary
 
@@ -70,6 +72,12 @@ def test_revoking_the_one_that_has_not_come_starts_the_run(site):
     site.start("revoke", "home", "delta").succeeds()
     server.succeeds()
     assert summary(site.run)["config"]["nodes"] == 3
+
+
+def test_the_server_is_not_held_to_the_usual_limit_on_open_files(site):
+    site.invite("alpha")
+    server = site.server(prepare=few_open_files).says("waiting up to")
+    assert psutil.Process(server.pid).rlimit(psutil.RLIMIT_NOFILE) == (2048, 2048)
 
 
 def test_the_server_does_not_start_without_its_members(site):

@@ -1,6 +1,7 @@
 """Faults to start a `fedphm` process with, as its `prepare`."""
 
 import os
+import resource
 import signal
 import sys
 
@@ -21,6 +22,10 @@ def out_of_memory_in_reading():
     from fedphm.rul.task import RulTask
 
     RulTask.read_training = lambda *_: np.empty(1 << 60, np.uint8)
+
+
+def few_open_files():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 2048))
 
 
 def on_terminal(device):

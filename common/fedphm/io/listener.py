@@ -4,7 +4,7 @@ import asyncio
 import socket
 import threading
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from fedphm.errors import ConfigError
@@ -23,6 +23,15 @@ def listen(bind: str, port: int) -> socket.socket:
         raise ConfigError(f"cannot listen on {bind} port {port}: {cause}") from error
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return sock
+
+
+def allow_many_connections() -> None:
+    """Raise the limit on open files as far as it goes: the usual 1,024 serves only 500 nodes."""
+    with suppress(ImportError, ValueError):  # Windows has no limit, and macOS refuses "unlimited"
+        import resource
+
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 @contextmanager
