@@ -16,10 +16,10 @@ REPEATS = 7
 WITHOUT_REPORT = [
     sys.executable,
     "-c",
-    "import gc; gc.set_threshold(200_000, 10, 10)\n"  # as `main` does before these imports
+    "from fedphm_cli import garbage; garbage.defer()\n"  # as `main` does before these imports
     "from fedphm_cli.main import main\n"
-    "from fedphm_server import server_app\n"
-    "server_app.write_report = lambda job: None\n"
+    "from fedphm_server.dashboard import report\n"
+    "report.write_report = lambda job: None\n"
     "main()",
 ]
 BARE = "no page, no report"

@@ -26,7 +26,7 @@ from fedphm_client.state import StateFile
 log = logging.getLogger(__name__)
 
 KEY_FILE = "node.key"
-_LONGEST_PAUSE = 5.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0  # seconds before trying again
 _HEARTBEAT = 2.0  # seconds between signs of life during a download
 _LAST_REPLY = 10  # seconds that a node which is leaving tries to get its last reply through
 
@@ -82,7 +82,7 @@ class Connection:
 
     def _push(self, reply: Message) -> None:
         """Keep trying for as long as the reply could still count."""
-        pause = 0.1
+        pause = _FIRST_PAUSE
         while not self._closed.is_set():
             try:
                 return self._fleet.push(reply)
@@ -111,7 +111,7 @@ class Connection:
             self._inbox.put(error)
 
     def _poll_until_closed(self) -> None:
-        active, pause, failing_since, reported = False, 0.05, None, ""
+        active, pause, failing_since, reported = False, _FIRST_PAUSE, None, ""
         address = self._server.address
         while not self._closed.is_set():
             self._state.touch()
@@ -122,7 +122,7 @@ class Connection:
                     log.info("connected to %s as %s", address, self._node.name)
                 elif message := self._fleet.pull():
                     self._inbox.put(message)
-                pause, failing_since, reported = 0.05, None, ""
+                pause, failing_since, reported = _FIRST_PAUSE, None, ""
                 self._state.note(connected=not self._closed.is_set())
             except httpx.HTTPError as error:
                 self._state.note(connected=False)

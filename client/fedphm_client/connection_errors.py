@@ -13,6 +13,8 @@ from fedphm_client.config import NodeConfig
 _OUT_OF_DATE = (9, 10)
 _OTHER_HOST = (62, 64)
 
+_MOST_QUOTED = 100  # characters of what a server or proxy says
+
 _REMEDIES = {
     Denial.VERSION: "the server runs fedphm {detail} and this node {version}; install {detail}",
     Denial.CLOCK: "this machine's clock is {detail} the server's; set both by NTP",
@@ -41,7 +43,7 @@ def denial_of(error: httpx.HTTPError) -> DeniedError | None:
         return None
     try:
         body = error.response.json()
-        return DeniedError(Denial(body["denial"]), str(body["detail"])[:100])
+        return DeniedError(Denial(body["denial"]), str(body["detail"])[:_MOST_QUOTED])
     except (KeyError, TypeError, ValueError):
         return None
 
@@ -87,12 +89,12 @@ def _proxy_refusal(answer: str, address: str) -> FederationError | None:
     """httpx gives a proxy's answer only as text: an HTTP status line, or words for SOCKS."""
     if answer.startswith(("407", "Invalid username", "Requested ")):
         return FederationError(
-            f"the proxy wants a name and password that it accepts ({answer[:100]}); "
+            f"the proxy wants a name and password that it accepts ({answer[:_MOST_QUOTED]}); "
             "set HTTPS_PROXY=http://USER:PASSWORD@HOST:PORT"
         )
     if answer.startswith(("400", "401", "403", "405", "Malformed")) or "not allowed" in answer:
         return FederationError(
-            f"the proxy refuses to connect to {address} ({answer[:100]}); "
+            f"the proxy refuses to connect to {address} ({answer[:_MOST_QUOTED]}); "
             "have that allowed, correct HTTPS_PROXY, or add the host to NO_PROXY"
         )
     return None
@@ -102,5 +104,6 @@ def outage(error: httpx.HTTPError, address: str, proxy: httpx.Proxy | None) -> s
     """What to log of a failure that waiting may cure."""
     if proxy and isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
         return f"cannot reach the proxy {proxy.url.netloc.decode()}, or {address} through it"
-    through = f" through the proxy ({str(error)[:100]})" * isinstance(error, httpx.ProxyError)
+    answer = str(error)[:_MOST_QUOTED]
+    through = f" through the proxy ({answer})" if isinstance(error, httpx.ProxyError) else ""
     return f"cannot reach {address}{through}, as is usual between runs"

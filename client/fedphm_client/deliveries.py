@@ -35,7 +35,7 @@ class Choice(BaseModel):
     """`models.json`. It changes before a new model's file appears, so none is used unjudged."""
 
     accepted: str | None = None
-    """The run of the latest model that was."""
+    """The run of the latest model that was accepted."""
     pinned: str | None = None
     verdicts: dict[str, Verdict] = Field(default_factory=dict)
 
@@ -87,6 +87,7 @@ def model_in_use(node: NodeConfig) -> Path:
 def keep_model(node: NodeConfig, run: str, content: bytes) -> None:
     """The file is kept whatever becomes of its verdict."""
     node.run_folder(run).mkdir(parents=True, exist_ok=True)
+    # Without `models.json` the newest file counts as in use, so write that before the file appears.
     with suppress(FedphmError), _changing(node):  # a fault here is reported below
         pass
     write_atomically(path := model_path(node, run), content)

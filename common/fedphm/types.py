@@ -1,4 +1,4 @@
-"""The plain types that every floor shares, and the limits on what they hold."""
+"""The plain types that every package shares, and the limits on what they hold."""
 
 import hashlib
 from collections.abc import Mapping

@@ -90,7 +90,7 @@ def test_a_node_that_stays_away_is_pooled_without_and_then_waits_for_the_next_ru
     alpha, bravo = site.node("alpha", prepare=partial(faults.hold, 1, gate)), site.node("bravo")
     for node in (alpha, bravo, site.node("charlie", prepare=partial(faults.die_at_message, 6))):
         node.says("cannot reach")
-    server = site.server("--rounds", 3, "--wait", 4).says("pooling again, for want of charlie")
+    server = site.server("--rounds", 3, "--wait", 4).says("the sums of charlie are missing")
     alpha.says("holding")
     charlie = site.node("charlie").says("connected")
     gate.touch()

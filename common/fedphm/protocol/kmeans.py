@@ -7,6 +7,8 @@ import numpy as np
 from fedphm.protocol.moments import Moments
 from fedphm.types import Array
 
+_SETTLED = 1e-3  # a move of the centres that is not worth another step
+
 Measure = Callable[[Array], Moments]
 """The pooled moments of the rows nearest to each of (centres, columns)."""
 
@@ -19,6 +21,6 @@ def nearest(points: Array, centres: Array) -> Array:
 def kmeans(measure: Measure, centres: Array, most_steps: int) -> Array:
     for _ in range(most_steps):
         previous, centres = centres, measure(centres).mean
-        if np.allclose(centres, previous, atol=1e-3):
+        if np.allclose(centres, previous, atol=_SETTLED):
             break
     return centres

@@ -85,7 +85,7 @@ class Captions(Protocol):
 
 
 def figures(metrics: Metrics | None, rival: str = "rival", /, **measures: Measure) -> list[Figure]:
-    """Those of `measures` that `metrics` has. It holds the rival's under `RIVAL_KEY`."""
+    """Those of `measures` that `metrics` has. The rival's keys start with `rival` and `_`."""
     found = metrics or {}
     return [
         Figure(measure, found[key], found.get(f"{rival}_{key}"))

@@ -1,5 +1,6 @@
 """The command that an airline runs."""
 
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +11,8 @@ from fedphm_cli import garbage
 from fedphm_cli.options.run import LogFormat, Logs
 
 app = typer.Typer()
+
+_NODE_WAIT = timedelta(days=90) // timedelta(seconds=1)
 
 
 @app.command()
@@ -22,7 +25,7 @@ def node(
     once: Annotated[bool, typer.Option("--once", help="Leave after one run.")] = False,
     wait: Annotated[
         float, typer.Option(min=0, help="Seconds that the server may be out of reach.")
-    ] = 90 * 86_400,
+    ] = _NODE_WAIT,
     log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Join a federation, and train on this machine's data."""

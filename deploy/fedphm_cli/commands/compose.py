@@ -39,6 +39,7 @@ def compose_server(
     from fedphm.io.listener import listen
     from fedphm.views.site import Site
     from fedphm_cli.launch import jobs, local
+    from fedphm_server.dashboard.live import USUAL_PORT
     from fedphm_server.host import host
     from fedphm_server.hosting.home import Home
 
@@ -57,7 +58,7 @@ def compose_server(
         local.invite_shares(home, found, config.nodes, invitations)
         with listen(home.settings.bind, home.settings.port) as sock:
             try:
-                host(job, home, sock, Site("0.0.0.0", 9093))
+                host(job, home, sock, Site("0.0.0.0", USUAL_PORT))
             except FederationError as error:
                 if 0 < len(job.state.online) < config.nodes and not job.state.records:
                     raise FederationError(f"{error}. In Compose, {_USE_NODES}") from error

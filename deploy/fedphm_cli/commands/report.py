@@ -19,13 +19,13 @@ def report(
 ) -> None:
     """Lay the curves of several runs over each other, in one HTML file."""
     from fedphm.io.atomic import write_atomically
-    from fedphm_server.dashboard.files import RECORD, REPORT
+    from fedphm_server.dashboard.files import OPERATOR_PAGE, REPORT
     from fedphm_server.dashboard.pages.overlay import overlay
     from fedphm_server.run_folder import CHECKPOINT
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"--out {out}: give a file name that ends in .html")
-    if out.name in (REPORT, RECORD) and out.with_name(CHECKPOINT).exists():
+    if out.name in (REPORT, OPERATOR_PAGE) and out.with_name(CHECKPOINT).exists():
         raise ConfigError(f"--out {out} is that run's own report; choose another name")
     write_atomically(out, overlay(runs))
     log.info("wrote %s", out, extra={"link": out})

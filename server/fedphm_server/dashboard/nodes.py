@@ -47,7 +47,9 @@ class _Gap:
         return f"missed {rounds}{self.last}: {self.reason}"
 
 
-class Attendance:
+class NodeHistory:
+    """The rounds that each node took part in, and those that it missed."""
+
     def __init__(self) -> None:
         self._rounds, self._missed = Counter[str](), Counter[str]()
         self._gaps: dict[str, _Gap] = {}

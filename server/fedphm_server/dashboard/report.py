@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fedphm.io.atomic import write_atomically
 from fedphm_server.dashboard.console import delivered_line
-from fedphm_server.dashboard.files import RECORD, REPORT
+from fedphm_server.dashboard.files import OPERATOR_PAGE, REPORT
 from fedphm_server.dashboard.status import Status
 from fedphm_server.job import Job
 from fedphm_server.run_folder import SUMMARY
@@ -26,7 +26,7 @@ def write_report(job: Job) -> None:
         from fedphm_server.dashboard.pages.run import RunPage
 
         page = RunPage(status)
-        write_atomically(folder / RECORD, page.record())
+        write_atomically(folder / OPERATOR_PAGE, page.operator_page())
         write_atomically(folder / REPORT, page.report())
     except Exception as error:
         log.warning("the run has no %s: %s", REPORT, error)

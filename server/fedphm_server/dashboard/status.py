@@ -6,7 +6,7 @@ from copy import copy
 from statistics import median
 from typing import Any
 
-from fedphm_server.dashboard.nodes import Attendance, NodeStatus, Roster
+from fedphm_server.dashboard.nodes import NodeHistory, NodeStatus, Roster
 from fedphm_server.job import Job
 from fedphm_server.run_state import RoundRecord
 
@@ -31,7 +31,7 @@ class Status:
     """The run as of the last `refresh`, so that no view mixes two rounds."""
 
     def __init__(self, job: Job, roster: Roster = dict) -> None:
-        self.job, self._roster, self._attendance = job, roster, Attendance()
+        self.job, self._roster, self._history = job, roster, NodeHistory()
         self._counted, self.seconds = 0, 0.0
         self.summary: dict[str, Any] | None = None
         self.refresh()
@@ -42,7 +42,7 @@ class Status:
         for record in state.records[self._counted :]:
             self._counted += 1
             self.seconds += record.seconds
-            self._attendance.count(record)
+            self._history.count(record)
         if state.ended and not self.summary:
             self.summary = self.job.folder.summary()
 
@@ -70,4 +70,4 @@ class Status:
         return max(1, round(to_come * pace - min(pace, time.time() - state.posted)))
 
     def nodes(self) -> list[NodeStatus]:
-        return self._attendance.nodes(self.state, self._roster())
+        return self._history.nodes(self.state, self._roster())

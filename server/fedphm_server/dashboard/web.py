@@ -140,7 +140,7 @@ class Dashboard:
             try:
                 token, page = self._page(wanted)
                 sections = page.sections()
-                files = self._keepsakes() if closing else None
+                files = self._embedded_files() if closing else None
             except Exception as error:
                 self._note(error)
                 return
@@ -153,7 +153,7 @@ class Dashboard:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._closing.wait(), _REFRESH)
 
-    def _keepsakes(self) -> dict[str, str]:
+    def _embedded_files(self) -> dict[str, str]:
         """The latest run's files by address, so that a page's links outlive the server."""
         if not (job := self._service.job):
             return {}

@@ -18,6 +18,8 @@ from fedphm_server.run_state import REVOKED
 
 log = logging.getLogger(__name__)
 
+_MOST_NAMED = 8  # nodes whose reasons a message gives
+
 
 class Session(NamedTuple):
     """One connection of a node. A node that restarts has a new one, and so joins again."""
@@ -67,7 +69,7 @@ class Attendance:
         if not checkpoint.latest:
             self._wait(online, wanted, fewest, config.wait)
         elif self._wait(online, fewest, fewest, config.wait) >= fewest:
-            self._wait(online, wanted, fewest, self._patience)
+            self._wait(online, wanted, fewest, self._straggler_wait)
         if (came := online()) < wanted:
             shortfall = f"only {came} of {wanted} nodes came in time"
             if came < fewest:
@@ -77,7 +79,9 @@ class Attendance:
         self.present()
         self._gathered = True
         # One that dropped out while it read its data is given time to come back.
-        self._wait(lambda: len(self.present()) + len(self.refusals), came, fewest, self._patience)
+        self._wait(
+            lambda: len(self.present()) + len(self.refusals), came, fewest, self._straggler_wait
+        )
         for name, absence in self.refusals.items():
             if absence.code == RefusalCode.CHANGED_DATA and self._job.shares_data:
                 raise FederationError(f"cannot resume with {name}: {absence.reason}")
@@ -99,7 +103,7 @@ class Attendance:
     def quorum(self) -> dict[int, str]:
         """The nodes that are present, once there are enough."""
         needed, wait = self._config.replies_needed, self._config.wait
-        if len(nodes := self.present()) < needed and not self._hopeless:
+        if len(nodes := self.present()) < needed and not self._too_many_refused:
             words = len(nodes), needed, duration_text(wait)
             log.warning("no quorum: %d of %d nodes; waiting up to %s", *words)
             self._wait(lambda: len(self.present()), needed, needed, wait)
@@ -115,16 +119,19 @@ class Attendance:
             return {node: name for node, name in self.present().items() if name in names}
 
         if lost := (names & self.members) - set(here().values()):
-            words = duration_text(self._patience), ", ".join(sorted(lost))
+            words = duration_text(self._straggler_wait), ", ".join(sorted(lost))
             log.info("waiting up to %s for %s to come back", *words)
             wanted, fewest = len(names), self._config.replies_needed
             self._wait(
-                lambda: len(here()) + len(names - self.members), wanted, fewest, self._patience
+                lambda: len(here()) + len(names - self.members),
+                wanted,
+                fewest,
+                self._straggler_wait,
             )
         return here()
 
     @property
-    def _hopeless(self) -> bool:
+    def _too_many_refused(self) -> bool:
         """So many have refused that the others cannot make a quorum."""
         others = max(len(self._seen), self._config.nodes) - len(self.refusals)
         return bool(self.refusals) and others < self._config.replies_needed
@@ -146,13 +153,14 @@ class Attendance:
         self._state.left_out = reasons
 
     def no_quorum(self, count: int, left_out: dict[str, Absence]) -> FederationError:
-        reasons = "".join(f"; {name}: {left_out[name].reason}" for name in sorted(left_out)[:8])
+        named = sorted(left_out)[:_MOST_NAMED]
+        reasons = "".join(f"; {name}: {left_out[name].reason}" for name in named)
         mode = " for secure aggregation" * self._config.secure_aggregation
         needed = self._config.replies_needed
         return FederationError(f"no quorum: {count} of the {needed} nodes needed{mode}{reasons}")
 
     @property
-    def _patience(self) -> float:
+    def _straggler_wait(self) -> float:
         return min(self._config.wait, STRAGGLER_WAIT)
 
     def _online(self) -> dict[Session, str]:

@@ -66,7 +66,10 @@ class Federation:
             except _LostError as lost:
                 losses.update(lost.absences.keys())
                 reasons |= lost.absences
-                log.warning("pooling again, for want of %s", ", ".join(sorted(lost.absences)))
+                log.warning(
+                    "pooling again, since the sums of %s are missing",
+                    ", ".join(sorted(lost.absences)),
+                )
 
     def _pool(
         self,

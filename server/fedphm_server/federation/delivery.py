@@ -18,6 +18,8 @@ from fedphm_server.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
+_PAUSE = 0.1  # seconds between looks for a node that has connected
+
 
 class Delivery:
     def __init__(self, grid: Grid, checkpoint: Checkpoint, folder: RunFolder) -> None:
@@ -62,7 +64,7 @@ class Delivery:
                 log.info("sent the model to %s", ", ".join(sorted(reached)))
             if reached & awaited:
                 awaited, deadline = awaited - reached, time.monotonic() + patience
-            time.sleep(0.1)
+            time.sleep(_PAUSE)
         if awaited and awaited == missed:
             raise FederationError(f"the model did not reach {', '.join(sorted(awaited))}")
         self.report_missed(revoked())

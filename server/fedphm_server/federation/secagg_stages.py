@@ -24,9 +24,12 @@ from fedphm_server.hosting.flower import SECAGG_RECORD, SecAggState, legacy_stat
 # A node shares its secrets with this many neighbours, itself included. Flower's secret sharing
 # costs the square of it.
 _MOST_SHARES = 9
+_ROUNDING = 1e-3  # how far from a whole number the workflow's arithmetic may leave a total
 
 
 class _SendingError(Exception):
+    """Stops a stage at the point where it would send its messages."""
+
     def __init__(self, messages: Iterable[Message]) -> None:
         self.messages = messages
 
@@ -95,6 +98,6 @@ class Aggregation(FedAvg):
         total = mean * len(results)
         # Honest digits add up to whole numbers in range. Anything else is a mask left on.
         in_range = np.abs(total).max() <= fixed_point.CLIPPING_RANGE * len(results)
-        if in_range and np.abs(total - np.rint(total)).max() < 1e-3:
+        if in_range and np.abs(total - np.rint(total)).max() < _ROUNDING:
             self.total = np.rint(total)
         return None, {}

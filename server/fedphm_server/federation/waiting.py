@@ -10,6 +10,8 @@ log = logging.getLogger(__name__)
 
 STRAGGLER_WAIT = 30  # seconds that a run with a quorum waits for a node that was here before
 _REMINDER = 60  # seconds between lines that say who is awaited
+# A pause between counts is a small share of the time waited so far.
+_SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_SHARE = 0.005, 0.25, 0.02
 
 
 def wait_for(
@@ -23,7 +25,7 @@ def wait_for(
         if now - reminded > _REMINDER:
             reminded = now
             log.info("still waiting; online: %s", ", ".join(state.online) or "none")
-        time.sleep(min(0.25, 0.005 + (now - start) / 50))
+        time.sleep(min(_LONGEST_PAUSE, _SHORTEST_PAUSE + _PAUSE_SHARE * (now - start)))
     state.stage, state.waiting = stage, None
     state.waited += time.monotonic() - start
     return present

@@ -32,10 +32,11 @@ from fedphm_server.hosting.polls import Polls
 log = logging.getLogger(__name__)
 
 MAX_REPLY_BYTES = 32 << 20
-_MASKED = 4  # times as many bytes for the same sums
+_MASKED_FACTOR = 4  # times as many bytes for the same sums
 _MAX_CALL_BYTES = 4 << 10
 _CALL_SECONDS = 10  # to send any body but a reply's, which has the whole round
 _LARGE_BYTES = 256 << 10  # more than a socket takes at once
+_MEMBERSHIP_CHECK = 0.5  # seconds between looks at the membership file
 _PROTOBUF = "application/protobuf"
 _STATUS = {
     Denial.INCOMPLETE: 408,
@@ -71,7 +72,7 @@ class Gateway:
                 if (online := {node.name for node in self._link.get_nodes()}) != noted:
                     self._home.note_online(online)
                     noted = online
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(_MEMBERSHIP_CHECK)
 
     def release_polls(self) -> None:
         self._polls.release_all()
@@ -108,7 +109,7 @@ class Gateway:
             raise DeniedError(Denial.UNAUTHENTICATED)  # so it activates, and one of the two stays
         if route == "push-messages":
             seconds = max(self._link.timeout, _CALL_SECONDS)
-            limit = MAX_REPLY_BYTES * (_MASKED if self._link.awaits_masked(node) else 1)
+            limit = MAX_REPLY_BYTES * (_MASKED_FACTOR if self._link.awaits_masked(node) else 1)
             body = await _body(request, limit, seconds, partial(polls.transferring, node))
         else:
             body = await _body(request, _MAX_CALL_BYTES, _CALL_SECONDS)

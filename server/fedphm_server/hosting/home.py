@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 SERVER_FILE = "server.toml"
 DEFAULT_PORT = 9092
+_SERVER_LOCK, _ONLINE_FILE = "server.lock", "online.json"
+_EXPIRY_WARNING = timedelta(days=60)
 _FIRST_RUN = {"model": "trend"}  # the default elsewhere is the paper's, which is less accurate
 
 
@@ -130,7 +132,7 @@ class Home:
             raise ConfigError(f"{self.certificate} has expired; run `fedphm renew {self.path}`")
 
     def warn_of_expiry(self) -> None:
-        if (left := certificates.time_left(self.certificate)) < timedelta(days=60):
+        if (left := certificates.time_left(self.certificate)) < _EXPIRY_WARNING:
             log.warning("%s expires in %d days; see `fedphm renew`", self.certificate, left.days)
 
     def _prove_certificate(self) -> None:
@@ -183,18 +185,18 @@ class Home:
         write_atomically(out, f"{heading}\n{text}\n{ending}", private=True)
 
     def serving(self) -> AbstractContextManager[None]:
-        return exclusive(self.path / "server.lock", f"a server is running from {self.path}", wait=1)
+        return exclusive(self.path / _SERVER_LOCK, f"a server is running from {self.path}", wait=1)
 
     def note_online(self, names: Iterable[str]) -> None:
-        write_atomically(self.path / "online.json", json.dumps(sorted(names)))
+        write_atomically(self.path / _ONLINE_FILE, json.dumps(sorted(names)))
 
     def states(self) -> dict[str, str]:
         """Each member's state: invited, expired, enrolled, online or revoked."""
         try:
-            with exclusive(self.path / "server.lock", ""):
+            with exclusive(self.path / _SERVER_LOCK, ""):
                 online: list[str] = []
         except FedphmError:
-            note = self.path / "online.json"
+            note = self.path / _ONLINE_FILE
             online = json.loads(note.read_text()) if note.exists() else []
         return self.membership.states(online)
 

@@ -12,7 +12,7 @@ from fedphm_server.hosting.flower import Link
 _GRACE = 10  # seconds for a node to open its next poll
 _TRANSFER_GRACE = 30  # seconds for one whose link is full to show that its transfer moves
 _RECONNECT = 2  # seconds for a node whose connection closed to come back unnoticed
-_CONTEST = 5  # seconds for a node's process to show that it is alive, when another turns up
+_PROOF_OF_LIFE = 5  # seconds for a node's process to show that it is alive, when another turns up
 
 
 class Polls:
@@ -49,7 +49,7 @@ class Polls:
         """
         start = time.monotonic()
         self.wake(node)
-        while not self.speaks_for(node, process) and time.monotonic() - start < _CONTEST:
+        while not self.speaks_for(node, process) and time.monotonic() < start + _PROOF_OF_LIFE:
             if self._heard.get(node, 0) > start:
                 return False
             await asyncio.sleep(0.02)

@@ -19,6 +19,15 @@ from fedphm.views.text import markdown_table
 FORMAT = 1
 CONTROL = "control"
 _FOLD_METRICS = ("accuracy", "likeliest_accuracy", "mae", "undetermined")
+_LEVEL_METRICS = (
+    "mae",
+    "undetermined",
+    "accuracy",
+    "within_one",
+    "noticed",
+    "mae_if_told",
+    "seen_accuracy",
+)
 
 
 def fold_report(runs: Sequence[Metrics]) -> str:
@@ -80,18 +89,20 @@ def level_trial(model: TrainedGearModel, data: Source) -> LevelTrial:
 
 
 def level_report(trials: Sequence[LevelTrial]) -> str:
-    names = ["mae", "undetermined", "accuracy", "within_one", "noticed", "mae_if_told"]
-    names.append("seen_accuracy")
     groups = {str(trial.level): [trial] for trial in trials}
     if len(interior := [trial for trial in trials if trial.interior]) > 1:
         groups["interior mean"] = interior
     rows = [
-        [label, method, *(_mean(t.metrics[method].get(name) for t in group) for name in names)]
+        [
+            label,
+            method,
+            *(_mean(t.metrics[method].get(name) for t in group) for name in _LEVEL_METRICS),
+        ]
         for label, group in groups.items()
         for method in group[0].metrics
     ]
     parts = [
-        markdown_table(["withheld", "grader", *names], rows),
+        markdown_table(["withheld", "grader", *_LEVEL_METRICS], rows),
         f"The control always answers {trials[0].metrics[CONTROL]['answer']}.",
     ]
     for table in (table for trial in trials for table in trial.confusions):

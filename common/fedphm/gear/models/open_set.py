@@ -84,22 +84,22 @@ class Grader:
     def grade(self, predicted: Predictions, conditions: Array, method: Method) -> Grades:
         levels, seen = self.ensemble.levels, self.ensemble.seen
         level = levels[predicted.probabilities.argmax(axis=1)]
-        unfamiliar = lost = unseen = np.zeros(len(level), bool)
+        unfamiliar = undetermined = unseen = np.zeros(len(level), bool)
         if self.calibration and method in OOD_SCORES:
             limits = self.calibration["thresholds"][:, list(OOD_SCORES).index(method)]
-            unfamiliar, lost = OOD_SCORES[method](predicted) > limits[:, None]
+            unfamiliar, undetermined = OOD_SCORES[method](predicted) > limits[:, None]
             # A new speed or torque is strange at any level, and the thresholds know nothing of it.
             familiar = self.ensemble.stats["familiar"][
                 condition_bins(conditions, self.ensemble.stats)
             ]
-            lost = familiar & lost
+            undetermined = familiar & undetermined
             if len(seen) < len(levels):
                 unseen = familiar & unfamiliar
                 level = np.where(unseen, self._unseen_level(predicted, method), level)
-        level = np.where(lost, UNDETERMINED, level)
+        level = np.where(undetermined, UNDETERMINED, level)
 
         inside = (seen.min() < level) & (level < seen.max())
-        kinds = {"undetermined": lost, "seen": ~unseen, "interpolated": inside}
+        kinds = {"undetermined": undetermined, "seen": ~unseen, "interpolated": inside}
         kind = np.select(list(kinds.values()), list(kinds), "extrapolated")
         return Grades(level, kind, ~unfamiliar)
 

@@ -16,9 +16,9 @@ from fedphm.types import Array
 if TYPE_CHECKING:
     from fedphm.gear.models.mlp import Ensemble
 
-_LOOKS = 4  # examples of each recording in a round, however many segments it has
-_FEWEST = 512
-_NOISE = 0.4
+_PER_RECORDING = 4  # examples of each recording in a round, however many segments it has
+_FEWEST = 512  # examples in a round
+_NOISE = 0.4  # the deviation of what is added to each whitened input
 _BLENDS = 0.5  # for each plain example
 _REACH = 24  # a blend's second recording is at most this many places off in speed and torque
 
@@ -32,7 +32,7 @@ class Sampler:
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
         ensemble, level, count = self.ensemble, self.recordings.level, len(self.recordings)
-        plain = np.resize(rng.permutation(count), max(_LOOKS * count, _FEWEST))
+        plain = np.resize(rng.permutation(count), max(_PER_RECORDING * count, _FEWEST))
         first, second = self._pairs(round(_BLENDS * len(plain)), rng)
 
         blends = (self._rows(first, rng) + self._rows(second, rng)) / 2

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 _LENGTH_BYTES = 3
 _IDENTITY_BYTES = 32
 _NAMES_SHOWN = 5
+_LEAST_SPREAD = 1e-5  # compressed values are of the order of 1, so any less is rounding
 _ONE = {"nodes": Sum(shape=(), low=1, high=1, whole=True)}
 
 
@@ -132,8 +133,7 @@ def pool_scaling(pool: Pool, config: GearConfig, constants: Arrays) -> Arrays:
     stats["scaling/knee"] = scaling.KNEE * np.exp(pool_moments().mean[0])
     moments = pool_moments()
     stats["scaling/mean"] = moments.mean[0]
-    # Compressed values are of the order of 1, so any less spread than this is rounding.
-    stats["scaling/scale"] = np.where(moments.std[0] > 1e-5, moments.std[0], 1)
+    stats["scaling/scale"] = np.where(moments.std[0] > _LEAST_SPREAD, moments.std[0], 1)
     if stats["seen"].sum() < 2:
         raise DataError(
             "the nodes have enough rows to report fewer than two levels; "

@@ -1,4 +1,4 @@
-"""The page of one run: live, as the operator's record, and as the report to pass on."""
+"""The page of one run: live, as the operator's copy, and as the report to pass on."""
 
 import time
 from datetime import UTC, datetime
@@ -34,7 +34,7 @@ class RunPage:
         ended = self._status.state.ended
         return self._sections(offered(self._job.folder) if ended else {})
 
-    def record(self) -> str:
+    def operator_page(self) -> str:
         """The live page as it ended."""
         files = {name: name for name in (REPORT, *[MODEL_FILE] * bool(self._status.summary))}
         source = self._job.test_data or self._job.data
