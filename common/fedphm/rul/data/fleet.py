@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from fedphm.io.memory import require_memory
 from fedphm.rul.data.averages import Averages, scan
 from fedphm.types import Array, fingerprint
 
@@ -151,8 +152,11 @@ class Fleet:
         end = 0
         for part in parts:
             start, end = end, end + len(part.cycle)
-            for name in Fleet.of_rows:
-                own = getattr(part, name)
+            of_rows = {name: getattr(part, name) for name in Fleet.of_rows}
+            if not start:
+                size = sum(own.nbytes for own in of_rows.values()) * rows // end
+                require_memory(size, f"a fleet of {rows:,} rows")
+            for name, own in of_rows.items():
                 if not start:
                     whole[name] = np.empty((rows, *own.shape[1:]), own.dtype)
                 whole[name][start:end] = own

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fedphm.errors import DataError
+from fedphm.io.memory import require_memory
 from fedphm.io.tables import Table, column_key, open_table
 from fedphm.rul.config import CMAPSS_COLUMNS, RulConfig
 from fedphm.rul.data.fleet import Fleet
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 EventData = pd.DataFrame | Source | str | os.PathLike[str]
 
+_BYTES_A_ROW = 90  # at the peak, with no reading in memory
 _NO_READINGS = ("unit", "cycle", "time", "phase", "event", "failed", "rul")
 
 
@@ -162,6 +164,7 @@ def _histories(
     *,
     training: bool = False,
 ) -> Histories:
+    require_memory(len(table) * _BYTES_A_ROW, f"sorting {table.name}")
     ids, stamps = read_stamps(table, source.date_order)
     events, data = NO_EVENTS, source.event_source() if given is None else given
     if data is not None and (listing := open_events(data, source)):

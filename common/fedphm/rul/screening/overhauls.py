@@ -18,6 +18,7 @@ _LEAST_WEAR = 4  # standard deviations of one row's noise
 _SHARE_OF_A_LIFE = 0.25  # of the wear that engines reach; less is a wash or a rest
 _STAYS = 20  # rows, or as many as there are
 _FEWEST_AFTER = 3
+_JUST_BEFORE, _THERE = (0.005, 0.01), 0.4  # shares of a life, and of its wear by then
 _PER_MEDIAN_CHANGE = 1.05  # standard deviations, if noise is normal
 _LEAST_NOISE = 1e-6  # of a reading's size: about what single precision resolves
 _ABOVE_ZERO = 1e-30
@@ -118,6 +119,10 @@ def _renewals(fleet: Fleet, readings: Array, blocks: _Blocks, usual_wear: float)
     for ahead in range(2, 6):  # keep the blocks of whose wear half has gone by then
         later = np.minimum(worn + ahead, last[life[worn]])
         worn = worn[np.einsum("ij,ij->i", wear[worn], wear[later]) < size[worn] ** 2 / 2]
+
+    for share in _JUST_BEFORE:  # in a long life, noise alone makes many a block look worn
+        earlier = worn - (position[worn] * share).astype(int)
+        worn = worn[np.einsum("ij,ij->i", wear[worn], wear[earlier]) > _THERE * size[worn] ** 2]
 
     found: list[int] = []
     for block in worn:
