@@ -72,8 +72,9 @@ def execute() -> int:
         try:
             app(prog_name="fedphm")
         finally:
-            with suppress(BrokenPipeError):  # as after `| head`
-                sys.stdout.flush()
+            if sys.stdout:  # a service may have been started without one
+                with suppress(BrokenPipeError):  # as after `| head`
+                    sys.stdout.flush()
     except SystemExit as ending:  # Typer's way to end, well or badly
         return int(ending.code or 0)
     except EXPECTED as error:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -200,3 +201,14 @@ def test_help_lists_every_command_in_full_and_explains_arguments(fedphm):
     }
     assert not re.search(r"\.\.\.$", listed.partition("\n")[2], re.MULTILINE)
     assert "Your invitation file." in fedphm("node", "--help").succeeds().out
+
+
+@pytest.mark.parametrize(
+    ("output", "status", "said"),
+    [("| cat", 0, ""), (">&-", 0, ""), (">/dev/full", 1, "No space left on device\n")],
+)
+def test_the_command_ends_cleanly_wherever_its_output_goes(output, status, said):
+    command = f"{shlex.quote(sys.executable)} -m fedphm_cli --version {output}"
+    done = subprocess.run(command, shell=True, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr.rpartition("error: ")[2]) == (status, said)
+    assert done.stdout.startswith("fedphm ") == (output == "| cat")
