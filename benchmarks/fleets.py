@@ -7,8 +7,8 @@ Every test row is scored, with truth and forecast capped at the set's horizon.
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingRegressor
 
+from benchmarks.peers.boosting import boosting
 from benchmarks.runs import SEEDS, data, federate, heading, main, row, scratch
 from fedphm import load_model
 
@@ -17,24 +17,6 @@ def age_alone(train, test, columns):
     """The mean life left among training units that reached that age."""
     by_age = train.groupby("age")["rul"].mean()
     return np.interp(test["age"], by_age.index, by_age)
-
-
-def boosting(train, test, columns):
-    """On what a data scientist would write in an hour: a baseline and exponential averages."""
-
-    def features(rows):
-        lives = rows.groupby("life")[columns]
-        start = lives.transform(lambda values: values.head(20).mean())
-        quick, slower, slowest = (
-            lives.transform(lambda values, span=span: values.ewm(span=span).mean())
-            for span in (10, 50, 250)
-        )
-        return np.column_stack(
-            [rows["age"], start, quick, quick - start, quick - slower, slower - slowest]
-        )
-
-    trees = HistGradientBoostingRegressor(random_state=0).fit(features(train), train["rul"])
-    return trees.predict(features(test))
 
 
 def rmse(forecast, true, horizon):

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from fedphm.errors import DataError
+from fedphm.errors import DataError, FedphmError
 from fedphm.io.tables import limits, read_table
 from fedphm.io.tables.reading import table_of
 
@@ -187,3 +187,34 @@ def test_any_bytes_give_a_table_or_a_message(read, content):
         assert table.numbers(table.columns).shape == (len(table), len(table.columns))
     except DataError as error:
         assert "fleet.csv" in str(error)  # noqa: PT017
+
+
+@pytest.fixture
+def in_pieces(monkeypatch):
+    monkeypatch.setattr("fedphm.io.tables.sources.lines.PIECE", 40)
+    monkeypatch.setattr("fedphm.io.tables.scratch.IN_MEMORY", 0)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_text_in_pieces_keeps_its_cells_and_line_numbers(read, in_pieces, end):
+    notes = [f"two{end}lines" if row % 3 else "plain" for row in range(60)]
+    rows = "".join(f'7,{row},"{note}"{end}{end * (row == 30)}' for row, note in enumerate(notes))
+    table = read(f"unit,cycle,note{end}{rows}")
+    assert table.floats("cycle").tolist() == list(range(60))
+    assert table.text("note").tolist() == [note.replace(end, "\n") for note in notes]
+    assert table.lines[-1] == 1 + 59 + 39 + 1 + 1
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [(b"7,1", "line 105 has 2 cells"), (b"\xff,1,1", "line 105 is not UTF-8"), (b"7,1,x", "105")],
+)
+def test_a_fault_in_a_later_piece_is_named_by_its_line(read, in_pieces, row, words):
+    with pytest.raises(DataError, match=words):
+        read(CLEAN.encode() + b"8,1,1\n" * 100 + row + b"\n8,2,1\n").numbers(["sensor_1"])
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_named(read, in_pieces, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
+    with pytest.raises(FedphmError, match="set TMPDIR"):
+        read(CLEAN)
