@@ -48,6 +48,7 @@ def hosts():
 def test_a_link_is_cut_and_mended_and_every_company_ends_with_the_model(site, hosts):
     shutil.rmtree(site.folder / "home")
     site.start("init", "home", "--host", SERVER).succeeds()
+    site.run_options(model="mlp", secure_aggregation=False)  # so that two can go on alone
     site.invite(*NAMES)
     inside = {name: partial(faults.enter_namespace, hosts[name]) for name in hosts}
     gate = site.folder / "gate"
