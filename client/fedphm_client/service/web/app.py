@@ -18,7 +18,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 
 from fedphm import __version__
-from fedphm.errors import ConfigError, FedphmError
+from fedphm.errors import ConfigError, FedphmError, message_of
 from fedphm.io.listener import listen, serving
 from fedphm.views.security import SecurityHeaders
 from fedphm.views.site import Site
@@ -75,7 +75,7 @@ def make_app(watcher: Watcher, token: Token, port: int) -> FastAPI:
     async def health() -> Response:
         return PlainTextResponse("ok\n")
 
-    for kind in (HTTPException, RequestValidationError, FedphmError):
+    for kind in (HTTPException, RequestValidationError, FedphmError, MemoryError):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Gate, token=token, port=port, sign_in=pages.sign_in)
     app.add_middleware(SecurityHeaders)
@@ -86,6 +86,8 @@ def _refuse(request: Request, error: Exception) -> Response:
     status, cause, headers = HTTPStatus.UNPROCESSABLE_ENTITY.value, str(error), None
     if isinstance(error, HTTPException):
         status, cause, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, MemoryError):
+        status, cause = HTTPStatus.SERVICE_UNAVAILABLE.value, message_of(error)
     elif isinstance(error, RequestValidationError):
         cause = f"{error.errors()[0]['loc'][1]}: {error.errors()[0]['msg']}"
     # The command line's flags are parameters here.

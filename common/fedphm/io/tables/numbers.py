@@ -13,6 +13,7 @@ _PLAIN = r"[+-]?([0-9]+{mark}?[0-9]*|{mark}[0-9]+)([eE][+-]?[0-9]+)?"
 _GROUPED = r"[+-]?[1-9][0-9]{{0,2}}({gap}[0-9]{{2,3}})*{gap}[0-9]{{3}}({mark}[0-9]*)?"
 _GAPS = "'’ \u00a0\u202f\u2009"
 _NO_READING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+_DIGITS_ALIKE = str.maketrans("23456789", "1" * 8)
 _OTHER = {".": ",", ",": "."}
 
 EITHER_WAY = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
@@ -30,9 +31,9 @@ _FITS = {mark: re.compile(_pattern(mark)).fullmatch for mark in _OTHER}
 
 def shown_mark(cells: Sequence[str]) -> str | None:
     """The decimal mark of most of the cells that can be read in one way only."""
-    fitting = ([mark for mark, fits in _FITS.items() if fits(cell)] for cell in cells)
-    votes = Counter(marks[0] for marks in fitting if len(marks) == 1)
-    return max(_OTHER, key=votes.__getitem__) if votes["."] != votes[","] else None
+    shapes = Counter("\0".join(cells).translate(_DIGITS_ALIKE).split("\0"))  # they are few
+    votes = {mark: sum(shapes[s] for s in filter(fits, shapes)) for mark, fits in _FITS.items()}
+    return max(votes, key=votes.__getitem__) if votes["."] != votes[","] else None
 
 
 def parse_numbers(strings: pa.ChunkedArray, mark: str | None) -> pa.ChunkedArray:

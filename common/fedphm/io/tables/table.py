@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from fedphm.types import MAX_READING, Array
 _SAMPLE = 1000
 _EXACT_FLOATS = {pa.float32(): 2**24, pa.float64(): 2**53}
 _NAMES_SHOWN = 30
+_TEXT = pa.string(), pa.large_string()
 _UNCONVERTIBLE = pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError
 
 Column = Callable[[], pa.ChunkedArray]
@@ -33,6 +34,7 @@ def held(cells: pa.ChunkedArray) -> Column:
     return lambda: cells
 
 
+@lru_cache(4096)
 def column_key(name: str) -> str:
     """The spelling by which columns are matched: `Sensor 2` is `sensor_2`."""
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
@@ -103,7 +105,9 @@ class Table:
     def categories(self, column: str) -> tuple[Array, Array]:
         """The distinct values of `text` by first appearance, and each row's index into them."""
         cells = self._cells(column)
-        if not (pa.types.is_integer(cells.type) or pa.types.is_string(cells.type)):
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.cast(cells.type.value_type)
+        if not (pa.types.is_integer(cells.type) or cells.type in _TEXT):
             cells = self._as_text(cells, column)
         distinct, codes = _encoded(cells)  # so that each is spelled only once
         return merged(pc.utf8_normalize(self._as_text(distinct, column), "NFC"), codes)
@@ -165,7 +169,7 @@ class Table:
             if not empty.size:
                 return self
             left = column().take(empty) if empty.size < len(self) else column()
-            if pa.types.is_string(left.type) or pa.types.is_large_string(left.type):
+            if left.type in _TEXT:
                 blank = pc.equal(pc.utf8_trim_whitespace(left), "").fill_null(True)
             else:
                 blank = left.is_null(nan_is_null=True)

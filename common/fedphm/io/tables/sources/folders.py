@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from fedphm.errors import WrongKindError
-from fedphm.io.parallel import tracked
+from fedphm.io.parallel import in_parallel
 from fedphm.io.tables.errors import NoRowsError
 from fedphm.io.tables.limits import check_size
 from fedphm.io.tables.scratch import Scratch
@@ -33,20 +33,26 @@ def read_folder(
     if not files:
         raise WrongKindError(f"{folder} holds no CSV, text, Parquet or Excel file")
     check_size(str(folder), size=sum(file.stat().st_size for file in files))
-    parts: list[Table] = []
-    size, rows, scratch = 0, 0, Scratch()
-    for file in tracked(files, "opening files", len(files)):
+    scratch = Scratch()
+
+    def put_by(file: Path) -> tuple[Table | None, int]:
+        """The file's table, which no longer needs the file, and the bytes of its cells."""
         try:
             part = _read_part(file, folder, read, check)
         except NoRowsError:
-            continue
-        kept = []
-        for column in part.cells:  # which lets go of the file
+            return None, 0
+        kept, size = [], 0
+        for column in part.cells:
             kept.append(scratch.column(cells := column()))
             size += cells.nbytes
-        rows += len(part)
-        check_size(str(folder), size=size // 2, rows=rows)  # cells take more room than text
-        parts.append(replace(part, cells=kept))
+        return replace(part, cells=kept), size
+
+    parts, size, rows = [], 0, 0
+    for part, own in in_parallel(put_by, files, "opening files"):
+        if part:
+            size, rows = size + own, rows + len(part)
+            check_size(str(folder), size=size // 2, rows=rows)  # cells take more room than text
+            parts.append(part)
     if not parts:
         raise NoRowsError(f"no file of {folder} has any rows")
     return stacked(str(folder), parts)

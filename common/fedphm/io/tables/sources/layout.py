@@ -50,7 +50,9 @@ def find_layout(
     lines: Sequence[str], *, header_optional: bool, separator: str | None = None
 ) -> Layout | None:
     """None if the lines hold no cell. They keep their line ends."""
-    readings = {each: _rows(lines, each) for each in separator or _SEPARATORS}
+    text = "".join(lines)  # those that it lacks all read alike, so only the first is tried
+    tried = [each for each in _SEPARATORS if each in text or each in (_SEPARATORS[0], BLANKS)]
+    readings = {each: _rows(lines, each) for each in separator or tried}
     if not all(readings.values()):
         return None
     separator = max(readings, key=lambda candidate: _merit(candidate, readings[candidate]))

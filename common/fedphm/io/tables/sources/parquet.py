@@ -1,4 +1,4 @@
-"""A Parquet file as a `Table`, of which a column is read only when it is asked for."""
+"""A Parquet file as a `Table`. Of a large one, a column is read only when it is asked for."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from fedphm.errors import DataError
+from fedphm.io.tables import scratch
 from fedphm.io.tables.limits import check_size
-from fedphm.io.tables.table import Table
+from fedphm.io.tables.table import Column, Table, held
 
 PARQUET = b"PAR1"
 """How such a file starts."""
@@ -32,7 +33,10 @@ def read_parquet(name: str, file: pa.NativeFile) -> Table:
             namesakes = reader.read([column], use_threads=False)
             return namesakes[header[:position].count(column)]
 
-    cells = [partial(read, position) for position in range(len(header))]
+    cells: list[Column] = [partial(read, position) for position in range(len(header))]
+    if max(unpacked, as_numbers) <= scratch.IN_MEMORY:
+        with _undamaged(name):
+            cells = list(map(held, opened.read(use_threads=False).columns))
     rows = np.arange(1, about.num_rows + 1, dtype=np.int32)
     return Table(name, header, cells, rows, "row").without_empty_rows()
 
