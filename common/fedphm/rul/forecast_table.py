@@ -15,6 +15,9 @@ from fedphm.rul.models.evidence import Evidence
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array
 
+_AT_CAP = 1 / 260  # of the cap: about half a cycle of the usual 125
+_LATE, _OF_LATE = 0.01, 0.05  # time scales: for a history's start, and for bad readings
+_LAST_DAY = 100_000  # since 1970
 _NOTICED = 0.1  # novelty, from which an engine is noted as unlike the training data
 _OFTEN = 0.25  # share of recent rows with a rejected reading, from which that matters
 
@@ -35,8 +38,10 @@ class FleetForecast:
         fleet, rows, evidence, cap = self.fleet, self.rows, self.evidence, self.forecast.cap
         life = fleet.life[rows]
         return {
-            "at_cap": self.forecast.mean >= cap - max(0.5, cap / 260),
-            "partial_history": (fleet.cycle[fleet.first] > max(1, evidence.time_scale / 100))[life],
+            "at_cap": self.forecast.mean >= cap - max(0.5, _AT_CAP * cap),
+            "partial_history": (fleet.cycle[fleet.first] > max(1, _LATE * evidence.time_scale))[
+                life
+            ],
             "out_of_range": self.scaled.out_of_range[rows] | (evidence.novelty > _NOTICED),
             "stale": evidence.stale,
             "bad_readings": self._bad_readings() & ~evidence.stale,
@@ -51,8 +56,8 @@ class FleetForecast:
         fleet, rows, missing = self.fleet, self.rows, np.isnan(self.fleet.sensors)
         if not missing.any():
             return np.zeros(len(rows), bool)
-        recent, last = self.evidence.time_scale / 20, fleet.latest(~missing)[rows]
-        often = fleet.average(fleet.rejected[:, None] > 0, recent)[0][rows, 0] > _OFTEN
+        recent, last = _OF_LATE * self.evidence.time_scale, fleet.latest(~missing)[rows]
+        often = fleet.average(fleet.rejected[:, None] > 0, recent, rows)[0][:, 0] > _OFTEN
         died = (last >= 0) & (fleet.cycle[rows, None] - fleet.cycle[last] > recent)
         return np.asarray((fleet.rejected[rows] > 0) | often | died.any(axis=1))
 
@@ -105,7 +110,7 @@ def ranked(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _dates(days: Array) -> Array:
-    known = np.abs(days) < 100_000
+    known = np.abs(days) < _LAST_DAY
     text = np.datetime_as_string(np.where(known, np.floor(days), 0).astype("datetime64[D]"))
     return np.where(known, text, "")
 

@@ -58,7 +58,7 @@ def check_records(source: Source, config: RulConfig, *, guess: bool = False) -> 
 
 def _refusal(source: Source, config: RulConfig, guess: bool) -> str | None:
     try:
-        (reader.inspect_training if guess else reader.read_training)(source, config)
+        (reader.inspect_training if guess else reader.open_training)(source, config)
     except DataError as error:
         return str(error)
     return None

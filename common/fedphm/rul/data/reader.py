@@ -56,6 +56,7 @@ def open_fleet(
 def read_histories(
     data: Source | pd.DataFrame, config: RulConfig, events: EventData | None = None
 ) -> Fleet:
+    """`open_fleet`, all in memory and not yet screened."""
     return open_fleet(data, config, events).loaded()
 
 
@@ -72,6 +73,7 @@ def open_training(source: Source, config: RulConfig) -> LazyFleet:
 
 
 def read_training(source: Source, config: RulConfig) -> Fleet:
+    """`open_training`, all in memory and not yet screened."""
     return open_training(source, config).loaded()
 
 

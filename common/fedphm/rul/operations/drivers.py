@@ -23,6 +23,7 @@ EARLY = 0.2
 """Time scales from the start of a life, during which an engine counts as healthy."""
 _MEMORY = 0.05  # of a sensor's present level, in time scales
 _FEWEST_HEALTHY, _MOST_HEALTHY = 20, 20_000  # rows
+_IF_NORMAL = np.array([[-1.645], [0], [1.645]])  # the 5th, 50th and 95th percentile
 _MOST_DRIVERS = 3
 _BY_CHANCE = 3  # standard errors by which noise may move a level
 _LEAST_COST = 0.005  # of the horizon
@@ -100,7 +101,7 @@ def healthy_range(model: RulModel, fleet: Fleet) -> Array:
         scores = scaled.sensors[scaled.usable]
     found = pd.DataFrame(scores).quantile([0.05, 0.5, 0.95]).to_numpy()
     enough = (~np.isnan(scores)).sum(axis=0) >= _FEWEST_HEALTHY
-    return np.where(enough, found, np.array([[-1.645], [0], [1.645]]))
+    return np.where(enough, found, _IF_NORMAL)
 
 
 def find_drivers(

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fedphm.rul.model import TrainedRulModel
 
 _MOST_WEIGHT = 20
+_ABOVE_ZERO = 1e-9
 
 
 def withholds(model: RulModel) -> bool:
@@ -43,5 +44,5 @@ def outcome_weights(left: Array, exact: Array, counts: Array | float = 1.0) -> A
     _, at = np.unique(left, return_inverse=True)
     known, lost = (np.bincount(at, counts * which) for which in (exact, ~exact))
     at_risk = np.cumsum((known + lost)[::-1])[::-1] - known
-    watched = np.cumprod(np.r_[1, 1 - lost / at_risk.clip(1e-9)])[:-1]
+    watched = np.cumprod(np.r_[1, 1 - lost / at_risk.clip(_ABOVE_ZERO)])[:-1]
     return np.asarray(counts * exact / watched.clip(1 / _MOST_WEIGHT)[at])

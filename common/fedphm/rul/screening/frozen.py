@@ -7,7 +7,9 @@ from fedphm.rul.screening.suspects import FEWEST, is_code, sample_rows
 from fedphm.types import Array
 
 _BY_CHANCE = 1e-9
-_LOOK_BACK = 20
+_LIVELY, _SELDOM = 0.5, 0.25  # chances of a repeat, below which a feed or a sensor can be judged
+_LOOK_BACK, _MANY_VALUES = 20, 8  # rows before a hold, and different values among them
+_SHORT_HOLD, _LONG_HOLD = 4, 11  # repeats
 
 
 def chance_of_repeat(fleet: Fleet) -> Array:
@@ -25,7 +27,7 @@ def frozen_readings(fleet: Fleet, chance: Array) -> Array:
     frozen[feed] = repeats[feed]
     repeats[feed] = False
     four_times = repeats[3:] & repeats[2:-1] & repeats[1:-2] & repeats[:-3]
-    for sensor in np.flatnonzero(four_times.any(axis=0) & (chance < 0.25)):
+    for sensor in np.flatnonzero(four_times.any(axis=0) & (chance < _SELDOM)):
         frozen[_stuck(fleet, values[:, sensor], repeats[:, sensor]), sensor] = True
     return frozen
 
@@ -40,7 +42,7 @@ def _repeats(fleet: Fleet) -> Array:
 def _frozen_feed(values: Array, repeats: Array, chance: Array) -> Array:
     """The rows in which every sensor repeats, twice or more and for longer than chance allows."""
     rows = np.flatnonzero((repeats | np.isnan(values)).all(axis=1))
-    lively = repeats[rows] & (chance < 0.5) & ~is_code(values[rows])
+    lively = repeats[rows] & (chance < _LIVELY) & ~is_code(values[rows])
     enough = lively.sum(axis=1) >= 2  # one sensor may rest at a value of its own accord
     rows, surprise = rows[enough], lively[enough] @ -np.log(chance)
     run = np.cumsum(np.diff(rows, prepend=-2) > 1)
@@ -51,14 +53,15 @@ def _frozen_feed(values: Array, repeats: Array, chance: Array) -> Array:
 def _stuck(fleet: Fleet, values: Array, repeats: Array) -> Array:
     """The rows in which one sensor holds a value, after taking many different ones."""
     start, stop = np.flatnonzero(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2).T
-    long = (stop - start >= 4) & ~is_code(values[start])
+    long = (stop - start >= _SHORT_HOLD) & ~is_code(values[start])
     start, stop = start[long], stop[long]
 
     first = fleet.first[np.searchsorted(fleet.last, start)]
     earlier = np.sort(values[np.maximum(start - np.arange(1, _LOOK_BACK + 1)[:, None], first)], 0)
     distinct = 1 + (np.diff(earlier, axis=0) > 0).sum(axis=0)
     never_repeated = (distinct == np.minimum(start - first, _LOOK_BACK)) & (distinct >= FEWEST)
-    stuck = (distinct == _LOOK_BACK) | ((stop - start >= 11) & (never_repeated | (distinct >= 8)))
+    varied = never_repeated | (distinct >= _MANY_VALUES)
+    stuck = (distinct == _LOOK_BACK) | ((stop - start >= _LONG_HOLD) & varied)
 
     start, lengths = start[stuck], (stop - start)[stuck]
     return np.asarray(

@@ -18,6 +18,9 @@ _LEAST_WEAR = 4  # standard deviations of one row's noise
 _SHARE_OF_A_LIFE = 0.25  # of the wear that engines reach; less is a wash or a rest
 _STAYS = 20  # rows, or as many as there are
 _FEWEST_AFTER = 3
+_MOSTLY = 0.6  # of the wear
+_SAME_WAY = 0.7  # the cosine between the wear and the step back
+_MIDWAY, _BUILDING = (1 / 3, 0.8), 0.04  # shares of the wear, and of the life spent between them
 _JUST_BEFORE, _THERE = (0.005, 0.01), 0.4  # shares of a life, and of its wear by then
 _PER_MEDIAN_CHANGE = 1.05  # standard deviations, if noise is normal
 _LEAST_NOISE = 1e-6  # of a reading's size: about what single precision resolves
@@ -142,21 +145,22 @@ def _renewal(offsets: Array, near: int, wear: Array) -> int | None:
     """The row, within three blocks of `near`, at which `offsets` from new lose their `wear`."""
     worn = offsets @ wear / (wear @ wear)  # 0 when new, and about 1 just before
     rows = np.arange(near + 1, near + 3 * _BLOCK)
-    at = int(rows[np.cumsum(worn[rows - 1] - 0.6).argmax()])
+    at = int(rows[np.cumsum(worn[rows - 1] - _MOSTLY).argmax()])
     before, after = worn[:at], worn[at : at + _STAYS]
     if len(after) < _FEWEST_AFTER or at < _SHORTEST_LIFE * _BLOCK - _BLOCK:
         return None
 
     top, bottom = np.median(before[-2 * _BLOCK + 1 :]), np.median(after)
     scatter = max(np.diff(before[-_STAYS:]).std() / 2, after.std())
-    sudden = np.median(before[-3:]) - np.median(after[:3]) > 0.6 * (top - bottom)
-    like_new = bottom < 0.4 * top and np.median(after[-5:]) < 0.5 * top
+    sudden = np.median(before[-3:]) - np.median(after[:3]) > _MOSTLY * (top - bottom)
+    like_new = bottom < (1 - _MOSTLY) * top and np.median(after[-5:]) < 0.5 * top
     step = offsets[at - _BLOCK : at].mean(axis=0) - offsets[at : at + _STAYS].mean(axis=0)
-    retraced = step @ wear > 0.7 * np.linalg.norm(step) * np.linalg.norm(wear)
+    retraced = step @ wear > _SAME_WAY * np.linalg.norm(step) * np.linalg.norm(wear)
     # A spell with a biased sensor or under other conditions begins with a step too.
     smooth = np.convolve(before, np.ones(2 * _BLOCK) / (2 * _BLOCK), "valid")
-    built_up = np.sum((smooth > top / 3) & (smooth < top * 0.8)) >= max(2 * _BLOCK, at / 25)
-    steadily = (np.maximum.accumulate(smooth) - smooth).max() < 0.6 * top
+    midway = (smooth > _MIDWAY[0] * top) & (smooth < _MIDWAY[1] * top)
+    built_up = np.sum(midway) >= max(2 * _BLOCK, _BUILDING * at)
+    steadily = (np.maximum.accumulate(smooth) - smooth).max() < _MOSTLY * top
     clear = top - bottom > _LEAST_WEAR * scatter
     return at if clear and sudden and like_new and retraced and built_up and steadily else None
 

@@ -13,6 +13,7 @@ from fedphm.rul.data.records.nasa import nasa_failures
 from fedphm.rul.data.records.stamps import MAX_CYCLE, engine_ids
 from fedphm.types import Array
 
+_ROUNDING = 1e-6  # cycles
 _YES = re.compile(r"1([.,]0+)?|true|yes|y", re.I)
 _NO = re.compile(r"0([.,]0+)?|false|no|n", re.I)
 
@@ -97,7 +98,7 @@ def labels_in_column(lives: Lives) -> Array:
         raise histories.refusal(histories.at_ends(unlabelled), "has no rul in its last row; add it")
     end, scored = last[histories.life], histories.latest[histories.life]
     varies = scored & (np.abs(rul - rul[end]) > 0)
-    rounding = 1 if lives.age.dtype.kind == "f" else 1e-6
+    rounding = 1 if lives.age.dtype.kind == "f" else _ROUNDING
     off_count = scored & (np.abs(rul + lives.age - (rul + lives.age)[end]) > rounding)
     if varies.any() and off_count.any():
         raise histories.refusal(

@@ -13,6 +13,8 @@ from fedphm.rul.data.records.stamps import sort_key
 from fedphm.source import AgeFrom
 from fedphm.types import Array
 
+_BEFORE_ALL = -(1 << 31)  # as a cycle, and in seconds since 1970
+
 
 @dataclass(frozen=True)
 class Renewals:
@@ -93,7 +95,7 @@ class Lives:
         if not line.maintenance_keys.size:
             return np.zeros(len(histories.rows), np.int64)
         began = np.maximum(
-            np.r_[0, line.ending_keys][self._ending], sort_key(histories.engine, -(1 << 31))
+            np.r_[0, line.ending_keys][self._ending], sort_key(histories.engine, _BEFORE_ALL)
         )
         earlier = np.searchsorted(line.maintenance_keys, began, side="right")
         so_far = np.searchsorted(line.maintenance_keys, line.row_keys[histories.rows])

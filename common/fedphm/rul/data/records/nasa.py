@@ -18,6 +18,7 @@ _NAME = re.compile(r"(train|test)_FD00\d\.txt(\.gz)?", re.I)
 _PUBLISHED = {(100, 20_631), (260, 53_759), (100, 24_720), (249, 61_249)}  # engines and rows
 _SHORTEST_LIFE = 128  # in any of the four
 _SMOOTHED, _NEIGHBOURS = 10, 9
+_ROUNDING = 1e-6  # all that varies in a constant sensor
 _ENOUGH_TO_COMPARE = 16  # engines
 _NEARLY_FAILED = 14  # cycles; the neighbours of NASA's own last rows have up to 12 left
 
@@ -60,7 +61,7 @@ def _left_by_likeness(histories: Histories, life: int) -> float:
     regimes = list(table.numbers(["setting_1", "setting_3"])[rows].round().T)
     sensors = pd.DataFrame(table.numbers(CMAPSS_SENSORS)[rows])
     offsets = sensors - sensors.groupby(regimes).transform("mean")
-    varying = offsets.loc[:, offsets.std() > 1e-6]
+    varying = offsets.loc[:, offsets.std() > _ROUNDING]
     wear = (varying / varying.std()).rolling(_SMOOTHED, min_periods=1).mean().to_numpy()
     settled = np.arange(len(rows)) - histories.first[histories.life] >= _SMOOTHED - 1
     if not settled[histories.last[life]]:
