@@ -56,7 +56,8 @@ class FleetForecast:
         fleet, rows, missing = self.fleet, self.rows, np.isnan(self.fleet.sensors)
         if not missing.any():
             return np.zeros(len(rows), bool)
-        recent, last = _OF_LATE * self.evidence.time_scale, fleet.latest(~missing)[rows]
+        recent = _OF_LATE * self.evidence.time_scale
+        last = np.column_stack([fleet.latest(~sensor, rows) for sensor in missing.T])
         often = fleet.average(fleet.rejected[:, None] > 0, recent, rows)[0][:, 0] > _OFTEN
         died = (last >= 0) & (fleet.cycle[rows, None] - fleet.cycle[last] > recent)
         return np.asarray((fleet.rejected[rows] > 0) | often | died.any(axis=1))

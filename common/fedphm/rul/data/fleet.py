@@ -213,8 +213,8 @@ class Fleet:
         )
         return order[found], order[found + 1]
 
-    def latest(self, marked: Array) -> Array:
-        """For a mask (rows, …): the life's last marked row up to each row, or −1 if it has none."""
-        shape = (-1, *[1] * (marked.ndim - 1))
-        found = np.maximum.accumulate(np.where(marked, np.arange(len(marked)).reshape(shape), -1))
-        return np.where(found >= self.by_row(self.first).reshape(shape), found, -1)
+    def latest(self, marked: Array, at: Array | None = None) -> Array:
+        """For the rows `at`, or all: the life's last `marked` row so far, or −1 if it has none."""
+        at, marks = np.arange(len(marked)) if at is None else at, np.r_[-1, np.flatnonzero(marked)]
+        found = marks[np.searchsorted(marks, at, side="right") - 1]
+        return np.where(found >= self.first[self.life[at]], found, -1)

@@ -45,7 +45,7 @@ class Evidence:
 
     @classmethod
     def of(cls, model: "RulModel", fleet: ScaledFleet, rows: Array) -> Self:
-        source = fleet.latest(fleet.usable)[rows]
+        source = fleet.latest(fleet.usable, rows)
         informed = source >= 0
         kept = fleet.usable.copy()
         kept[0] |= not kept.any()  # the network needs some row, though nothing will rest on it

@@ -19,6 +19,7 @@ _RIDGE = 1e-3
 _DISTANCES = np.geomspace(0.1, 1e4, 61)  # the edges of the bins
 _USUAL = 0.998  # share of the training rows that are nearer than the usual limit
 _MARGIN = 1.5  # times that limit
+_MOST_NOISE = 0.98  # share of any mixture's variance, so that some of it is an engine's own
 _CELLS = 1 << 22  # of the matrices that are inverted at a time
 
 
@@ -35,7 +36,8 @@ class Covariance:
         missing = np.isnan(fleet.sensors)
         if not missing.any():
             return fleet
-        scores, doubt = np.nan_to_num(fleet.sensors), np.zeros(missing.shape)
+        scores = np.where(missing, 0, fleet.sensors)
+        all_doubt, worst_doubt = np.zeros((2, len(scores)))
         precision, noise = np.linalg.inv(self.total), np.diag(self.noise)
         gaps = missing.sum(axis=1) * fleet.usable
         for count in np.unique(gaps[gaps > 0]):
@@ -45,24 +47,25 @@ class Covariance:
                 variance = np.linalg.inv(precision[at[:, :, None], at[:, None]])
                 pull = np.take_along_axis(scores[rows] @ precision, at, axis=1)
                 scores[rows[:, None], at] = -np.einsum("rij,rj->ri", variance, pull)
-                doubt[rows[:, None], at] = (np.einsum("rii->ri", variance) - noise[at]).clip(0)
+                doubt = (np.einsum("rii->ri", variance) - noise[at]).clip(0)
+                all_doubt[rows], worst_doubt[rows] = doubt.sum(axis=1), doubt.max(axis=1)
 
-        lasting = (1 - noise * np.diag(precision)).clip(
-            0
-        )  # the share of an offset that is no noise
-        offsets = scores @ precision * (lasting / np.diag(precision))
-        last = fleet.latest(~missing & fleet.usable[:, None])
-        scores += np.take_along_axis(offsets, last, axis=0) * (missing & (last >= 0))
+        lasting = (1 - noise * np.diag(precision)).clip(0)  # the share of an offset beyond noise
+        offsets = (precision * (lasting / np.diag(precision))).T @ scores.T
+        for sensor in np.flatnonzero(missing.any(axis=0)):
+            rows = np.flatnonzero(missing[:, sensor])
+            last = fleet.latest(~missing[:, sensor] & fleet.usable, rows)
+            scores[rows, sensor] += offsets[sensor, last] * (last >= 0)
         slow = (np.diag(self.total) - noise).clip(_RIDGE).sum()
-        usable = fleet.usable & (doubt.sum(axis=1) < too_little * slow)
-        return replace(fleet, sensors=scores, usable=usable, guessed=doubt.max(axis=1))
+        usable = fleet.usable & (all_doubt < too_little * slow)
+        return replace(fleet, sensors=scores, usable=usable, guessed=worst_doubt)
 
     def distance(self, fleet: ScaledFleet, memory: float, at: Array | None = None) -> Array:
         """(rows,) squared, and near 1 for a usual engine. A short average is allowed its noise."""
         whiten = np.linalg.inv(np.linalg.cholesky(self.total))
         noise, axes = np.linalg.eigh(whiten @ self.noise @ whiten.T)
         level, rows = fleet.average(fleet.sensors, memory, at)
-        level, noise = level @ whiten.T @ axes, noise.clip(0, 0.98)
+        level, noise = level @ whiten.T @ axes, noise.clip(0, _MOST_NOISE)
         return np.asarray((level**2 / (1 - noise + noise / rows[:, None])).mean(axis=1))
 
 

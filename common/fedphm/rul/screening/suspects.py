@@ -70,6 +70,7 @@ def carry_forward(fleet: Fleet, values: Array) -> Array:
     """`values` (rows, columns) with each NaN replaced by the life's last reading, if it has one."""
     filled, missing = values.copy("F"), np.isnan(values)
     for column in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
-        latest = fleet.latest(~missing[:, column])
-        filled[:, column] = np.where(latest < 0, np.nan, filled[:, column][latest])
+        gaps = np.flatnonzero(missing[:, column])
+        latest = fleet.latest(~missing[:, column], gaps)
+        filled[gaps, column] = np.where(latest < 0, np.nan, values[latest, column])
     return filled
