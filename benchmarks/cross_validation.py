@@ -1,16 +1,18 @@
-"""How defaults are chosen: cross-validation on training engines, which opens no test file.
+"""How defaults are chosen: cross-validation on training units, which opens no test file.
 
-    python -m benchmarks.cross_validation "model=trend" "model=trend lr=0.01 case=lifespan"
+    python -m benchmarks.cross_validation "model=trend" "model=trend lr=0.01 case=young,batteries"
 
-Each argument is one trial: run options, and optionally `case` (a key of CASES) and `folds` (how
-many of the four to run). A trial federates three quarters of the engines in this one process, with
-the product's own pooling, training and calibration, and forecasts the other quarter.
+Each argument is one trial: run options, and optionally `case` (keys of CASES) and `folds` (how
+many of the four to run). A trial federates three quarters of the units in this one process, with
+the product's own pooling, training and calibration, and forecasts the other quarter: from whole
+histories, from 30 rows, and from every third row.
 """
 
 import sys
 import time
-from dataclasses import replace
-from functools import cache
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,7 @@ from fedphm.learning.model import NodeData
 from fedphm.learning.training import train_round
 from fedphm.protocol.sums import add_up
 from fedphm.registry import load_task, parse_config
+from fedphm.rul.data.partition import assign_engines
 from fedphm.rul.data.reader import read_training
 from fedphm.rul.evaluation.metrics import error_metrics, error_sums, interval_metrics
 from fedphm.rul.forecast_table import forecast_table
@@ -29,8 +32,6 @@ from fedphm.source import Source
 from fedphm_server.aggregation import advance
 
 FOLDS = 4
-# A fleet is forecast in service, so rows count only if they could be a test engine's last.
-LEAST_LEFT, MOST_LEFT, YOUNGEST = 6, 190, 20
 
 
 def federate(config, fleets):
@@ -60,75 +61,128 @@ def engines(subset):
     return read_training(Source(path=data("cmapss"), subset=subset), parse_config({}))
 
 
-def split(subset, fold):
-    fleet = engines(subset)
-    held = np.random.default_rng(0).permutation(len(fleet.units)) % FOLDS == fold
-    return fleet.select(~held), fleet.select(held)
+def _watched(fleet, rows):
+    """Each engine for only so many rows, so that it has failed only if that is all of its life."""
+    cut = fleet.thin(fleet.seen <= fleet.by_row(np.broadcast_to(rows, fleet.lengths.shape)))
+    return replace(cut, left=np.zeros(len(fleet.units)), known=rows >= fleet.lengths)
 
 
 def censor(fleet, seed):
     """70% of the engines cut short at a random cycle, their failures unknown."""
     rng, count = np.random.default_rng(seed), len(fleet.units)
     failed = rng.permutation(count) >= round(0.7 * count)
-    lengths = np.where(failed, fleet.lengths, rng.integers(1, fleet.lengths))
-    cut = fleet.thin(fleet.seen <= fleet.by_row(lengths))
-    return replace(cut, left=np.zeros(count), known=failed)
+    return _watched(fleet, np.where(failed, fleet.lengths, rng.integers(1, fleet.lengths)))
 
 
 def in_service(fleet, seed):
     """Each engine watched for a random time, so that those that have failed are the short-lived."""
-    watched = np.random.default_rng(seed).integers(1, 1.4 * fleet.lengths.mean(), len(fleet.units))
-    cut = fleet.thin(fleet.seen <= fleet.by_row(watched))
-    return replace(cut, left=np.zeros(len(watched)), known=watched >= fleet.lengths)
+    rng = np.random.default_rng(seed)
+    return _watched(fleet, rng.integers(1, 1.4 * fleet.lengths.mean(), len(fleet.units)))
+
+
+def young(fleet, seed):
+    """Watched only to the age by which a third have failed."""
+    return _watched(fleet, np.quantile(fleet.lengths, 1 / 3))
+
+
+def one_failing_node(fleet, seed):
+    """The other three nodes' engines are under a third of the way through their lives."""
+    failing = assign_engines(fleet, "modulo", 4) == 3
+    return _watched(fleet, np.where(failing, 1, 0.3) * fleet.lengths)
 
 
 def failed_only(fleet):
     return fleet.select(fleet.known)
 
 
+@dataclass(frozen=True)
+class Case:
+    source: str
+    """One of NASA's subsets, or a real set."""
+    horizon: int = 125
+    options: dict = field(default_factory=dict)
+    trouble: Callable = lambda fleet, seed: fleet
+    deal: Callable = shares
+
+    @property
+    def real(self):
+        return not self.source.startswith("FD")
+
+    def units(self, config):
+        if self.real:
+            return read_training(Source(path=data(self.source) / "train.parquet"), config)
+        return engines(self.source)
+
+    def scored(self, fleet):
+        """On NASA's data, only the rows that could be a test engine's last."""
+        left, _ = fleet.labels(None)
+        return (left >= 6) & (left <= 190) & (fleet.cycle >= 20) | self.real
+
+
+_CELL = (
+    "voltage_mean,voltage_std,voltage_kurtosis,voltage_skewness,cc_q,cc_charge_time,voltage_slope,"
+    "voltage_entropy,current_mean,current_std,current_kurtosis,current_skewness,cv_q,"
+    "cv_charge_time,current_slope,current_entropy"
+)
+_NASA_CAP = {"cap": 125}
 CASES = {
-    "FD004": ("FD004", lambda fleet, fold: shares(fleet)),
-    "FD001": ("FD001", lambda fleet, fold: shares(fleet)),
-    "lifespan": ("FD004", lambda fleet, fold: shares(fleet, 10, "lifespan")),
-    "mixed": ("FD004", lambda fleet, fold: shares(fleet, 2) + shares(engines("FD001"), 2)),
-    "censored": ("FD004", lambda fleet, fold: shares(censor(fleet, fold))),
-    "dropped": ("FD004", lambda fleet, fold: shares(failed_only(censor(fleet, fold)))),
-    "in-service": ("FD004", lambda fleet, fold: shares(in_service(fleet, fold))),
+    "FD004": Case("FD004", options=_NASA_CAP),
+    "FD001": Case("FD001", options=_NASA_CAP),
+    "lifespan": Case("FD004", 125, _NASA_CAP, deal=partial(shares, nodes=10, partition="lifespan")),
+    "32-nodes": Case("FD004", options=_NASA_CAP, deal=partial(shares, nodes=32)),
+    "censored": Case("FD004", trouble=censor),
+    "in-service": Case("FD004", trouble=in_service),
+    "young": Case("FD004", trouble=young),
+    "one-failing-node": Case("FD001", trouble=one_failing_node),
+    "batteries": Case("batteries", 1000, {"settings": "", "sensors": f"{_CELL},capacity"}),
+    "no-capacity": Case("batteries", 1000, {"settings": "", "sensors": _CELL}),
+    "filters": Case(
+        "filters", 600, {"settings": "dust_feed", "sensors": "differential_pressure,flow_rate"}
+    ),
 }
 
 
-def forecasts(model, fleet, rows):
-    left, _ = fleet.labels(None)
-    rows = rows & (left >= LEAST_LEFT) & (left <= MOST_LEFT) & (fleet.cycle >= YOUNGEST)
-    return forecast_table(model.forecast(fleet, np.flatnonzero(rows))).assign(
-        true=fleet.labels(model.model.cap)[0][rows]
-    )
+def forecasts(case, model, fleet, rows=True):
+    rows = np.flatnonzero(rows & case.scored(fleet))
+    table = forecast_table(model.forecast(fleet, rows))[["rul", "rul_low", "rul_high"]]
+    return table.assign(true=fleet.labels(None)[0][rows]).clip(upper=case.horizon)
 
 
 def figures(tables):
     table = pd.concat(tables)
     errors = error_metrics(error_sums(table.rul, table.true), None)
     intervals = interval_metrics(table.rul_low, table.rul_high, table.true)
-    return errors["rmse"], errors["mae"], f"{intervals['coverage']:.3f}", intervals["width"]
+    return errors["rmse"], f"{intervals['coverage']:.3f}"
 
 
-def trial(text):
-    options = dict(option.split("=") for option in text.split())
-    subset, deal = CASES[options.pop("case", "FD004")]
-    folds, whole, short, start = int(options.pop("folds", FOLDS)), [], [], time.process_time()
+def trial(name, options, folds):
+    case, start = CASES[name], time.process_time()
+    whole, short, sparse = [], [], []
     for fold in range(folds):
-        training, held = split(subset, fold)
-        model = federate(parse_config({"seed": fold} | options), deal(training, fold))
-        whole.append(forecasts(model, held, True))
+        config = parse_config({"seed": fold} | case.options | options)
+        units = case.units(config)
+        withheld = np.random.default_rng(0).permutation(len(units.units)) % FOLDS == fold
+        training, held = units.select(~withheld), units.select(withheld)
+        model = federate(config, case.deal(case.trouble(training, fold)))
+        whole.append(forecasts(case, model, held))
+        sparse.append(forecasts(case, model, held.thin(held.seen % 3 == 1)))
         for offset in range(0, 30, 10):
             pieces = held.cut(held.seen % 30 == offset)
-            short.append(forecasts(model, pieces, pieces.seen == 30))
-    row(text, *figures(whole), *figures(short)[::2], (time.process_time() - start) / folds)
+            short.append(forecasts(case, model, pieces, pieces.seen == 30))
+    return *figures(whole), *figures(short), *figures(sparse), (time.process_time() - start) / folds
+
+
+def main(trials):
+    torch.set_num_threads(1)
+    kinds = ("RMSE", "Coverage", "30 rows", "Coverage", "Every third", "Coverage")
+    heading("Case", "Options", *kinds, "CPU seconds a fold")
+    for text in trials:
+        options = dict(option.split("=") for option in text.split())
+        names, folds = options.pop("case", ",".join(CASES)), int(options.pop("folds", FOLDS))
+        for name in names.split(","):
+            said = " ".join(map("=".join, options.items()))
+            row(name, said, *trial(name, options, folds))
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    on_whole = ("RMSE", "MAE", "Coverage", "Width")
-    heading("Trial", *on_whole, "RMSE on 30 rows", "Coverage on 30 rows", "CPU seconds a fold")
-    for argument in sys.argv[1:]:
-        trial(argument)
+    main(sys.argv[1:])

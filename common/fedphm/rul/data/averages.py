@@ -1,7 +1,5 @@
 """Exponential averages along all of a fleet's histories at once."""
 
-import math
-
 import numpy as np
 
 from fedphm.types import Array
@@ -10,10 +8,12 @@ from fedphm.types import Array
 class Averages:
     """At the rows `at`, or at all. Where few are wanted, the rows between are summed first."""
 
-    def __init__(self, cycle: Array, starts: Array, at: Array | None) -> None:
+    def __init__(
+        self, cycle: Array, starts: Array, at: Array | None, weights: Array | float = 1.0
+    ) -> None:
         """`starts` (rows,) marks the first row of each history."""
         self._picked: Array | slice = slice(None) if at is None else at
-        self._stretches = None
+        self._weights, self._stretches = weights, None
         if at is not None and len(at) < len(cycle) / 3:
             is_end = np.roll(starts, -1)
             is_end[at] = True
@@ -25,33 +25,25 @@ class Averages:
 
     def over(self, values: Array, memory: float) -> tuple[Array, Array]:
         """The average of (rows, columns) over `memory` cycles, and how many rows it is worth."""
-        totals = np.ones((len(self._steps), values.shape[1] + 1))
+        totals = np.empty((values.shape[1] + 1, len(self._steps)))
         if self._stretches is None:
-            totals[:, :-1] = values
+            totals[:-1], totals[-1] = values.T * self._weights, self._weights
         else:
             firsts, before_the_end = self._stretches
-            weights = np.exp(before_the_end / memory)
-            totals[:, :-1] = np.add.reduceat(values * weights[:, None], firsts)
-            totals[:, -1] = np.add.reduceat(weights, firsts)
-        totals = scan(np.exp(-self._steps / memory) * self._goes_on, totals)[self._picked]
+            weights = np.exp(before_the_end / memory) * self._weights
+            totals[:-1] = np.add.reduceat(values * weights[:, None], firsts).T
+            totals[-1] = np.add.reduceat(weights, firsts)
+        totals = scan(np.exp(-self._steps / memory) * self._goes_on, totals.T)[self._picked]
         return totals[:, :-1] / totals[:, -1:], totals[:, -1]
 
 
 def scan(keep: Array, add: Array) -> Array:
-    """x[row] = keep[row]·x[row − 1] + add[row].
+    """x[row] = keep[row]·x[row − 1] + add[row], which LAPACK solves as a bidiagonal system."""
+    from scipy.linalg.lapack import dtbtrs  # slow to import
 
-    Rows are laid out in a square and scanned twice, so the loops are short for any fleet.
-    """
-    rows = len(add)
-    side = math.isqrt(rows) + 1
-    factor: Array = np.zeros(side * side)
-    total = np.zeros((side * side, *add.shape[1:]))
-    factor[:rows], total[:rows] = keep, add
-    factor = factor.reshape(side, side, *[1] * (add.ndim - 1))
-    square = total.reshape(side, side, *add.shape[1:])
-    for column in range(1, side):
-        square[:, column] += factor[:, column] * square[:, column - 1]
-    factor = np.cumprod(factor, axis=1)
-    for line in range(1, side):
-        square[line] += factor[line] * square[line - 1, -1]
-    return total[:rows]
+    if not add.size:
+        return np.zeros(add.shape)
+    bands = np.zeros((2, len(add)), order="F")
+    bands[1, :-1] = -keep[1:]
+    solution, _ = dtbtrs(bands, add.reshape(len(add), -1), uplo="L", diag="U")
+    return np.asarray(solution.reshape(add.shape))

@@ -23,6 +23,16 @@ if TYPE_CHECKING:
 
 _MOST_VALIDATED = 8192  # rows, evenly spaced
 
+_MOST_WITHHELD = 250_000  # rows of the lives that those are taken from
+_FEWEST_FAILURES = 10  # among those lives, however long they are
+
+
+def _not_too_many(fleet: ScaledFleet, lives: Array, rng: np.random.Generator) -> ScaledFleet:
+    """The `lives`, or of a large fleet a random share that has enough failures."""
+    rows, failures = fleet.lengths[lives].sum(), fleet.known[lives].sum()
+    share = max(_MOST_WITHHELD / max(rows, 1), _FEWEST_FAILURES / failures if failures else 0)
+    return fleet.select(lives & (rng.random(len(lives)) < share))
+
 
 class FleetExamples(Examples):
     def __init__(self, model: "RulModel", node: NodeData[Fleet]) -> None:
@@ -37,9 +47,9 @@ class FleetExamples(Examples):
         if not fleet.usable.any():
             remedy = "the sensors that it lacks are ones that the model cannot do without"
             raise RefusalError(RefusalCode.BAD_DATA, "it has no usable row", remedy)
-        self.withheld = fleet.select(self.folds != NO_FOLD)
-        trains = (self.folds == NO_FOLD) | (model.members > 1)
-        self.training = fleet.thin(fleet.usable & fleet.by_row(trains))
+        self.withheld = _not_too_many(fleet, self.folds != NO_FOLD, node.rng("withheld"))
+        trains = fleet.usable & fleet.by_row((self.folds == NO_FOLD) | (model.members > 1))
+        self.training = fleet if trains.all() else fleet.thin(trains)
         self.rows = len(self.training.cycle)
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -47,13 +57,14 @@ class FleetExamples(Examples):
 
     @cached_property
     def _encoded(self) -> tuple[Array, Array]:
-        return self.encode(self.training, np.arange(self.rows))
+        every = np.arange(self.rows)
+        return self.model.inputs(self.training, every), self.targets(self.training, every)
 
-    def encode(self, fleet: ScaledFleet, at: Array) -> tuple[Array, Array]:
-        """Targets are the label, whether it is exact, and which members train on it."""
+    def targets(self, fleet: Fleet, at: Array) -> Array:
+        """The label, whether it is exact, and which members train on it."""
         trains = fleet.by_row(self.folds[fleet.units, None] != np.arange(self.model.members))
         targets = np.column_stack([*self.model.head.targets(fleet), trains])
-        return self.model.inputs(fleet, at), targets[at].astype(np.float32)
+        return targets[at].astype(np.float32)
 
     def forecast(self, evidence: Evidence, network: "Network", calibration: Arrays) -> Forecast:
         """Each engine by the member that did not train on it."""

@@ -12,11 +12,13 @@ from fedphm.learning.model import NodeData
 from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema, counts, merge_sparse_bins, per_row
 from fedphm.rul.data.fleet import Fleet
+from fedphm.rul.preprocessing.sampling import sample_rows
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays, nest
 
 _RIDGE = 1e-3
 _DISTANCES = np.geomspace(0.1, 1e4, 61)  # the edges of the bins
+_MOST_DISTANCES = 50_000  # rows of a node, evenly spaced
 _USUAL = 0.998  # share of the training rows that are nearer than the usual limit
 _MARGIN = 1.5  # times that limit
 _MOST_NOISE = 0.98  # share of any mixture's variance, so that some of it is an engine's own
@@ -84,7 +86,7 @@ class ScoreProducts(Query[NodeData[Fleet]]):
         return {"count": counts(2, sensors, sensors), "products": products}
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
-        fleet = node.model.with_stats(self.stats).scaling.apply(node.records)
+        fleet = node.model.with_stats(self.stats).scaling.apply(sample_rows(node.records))
         earlier, later = fleet.pairs(fleet.usable)
         kinds = fleet.sensors[fleet.usable], fleet.sensors[later] - fleet.sensors[earlier]
         count = np.array([m.T @ m for m in (1.0 - np.isnan(values) for values in kinds)])
@@ -103,7 +105,9 @@ class DistanceCounts(Query[NodeData[Fleet]]):
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         model = node.model.with_stats(self.stats)
         recent = model.constants.recent * model.time_scale
-        distance = model.covariance.distance(model.usable(node.records), recent)
+        fleet = model.usable(node.records)
+        rows = np.arange(0, len(fleet.cycle), len(fleet.cycle) // _MOST_DISTANCES + 1)
+        distance = model.covariance.distance(fleet, recent, rows)
         bins = np.bincount(np.searchsorted(_DISTANCES[:-1], distance), minlength=len(_DISTANCES))
         return {"rows": merge_sparse_bins(bins, node.min_rows)}
 

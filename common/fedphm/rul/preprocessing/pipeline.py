@@ -20,6 +20,7 @@ from fedphm.rul.preprocessing.pooled_stats import (
     RegimeMoments,
     pool_regimes,
 )
+from fedphm.rul.preprocessing.sampling import sample_rows
 from fedphm.rul.preprocessing.scaling import Scaling
 from fedphm.rul.preprocessing.usage import Usage, pool_usage
 from fedphm.types import Arrays, nest
@@ -38,8 +39,9 @@ class ResidualMoments(Query[NodeData[Fleet]]):
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         scaling, zero = Scaling.from_stats(self.stats), np.zeros_like(self.stats["sensors/mean"])
-        points, regime, inside = scaling.place(node.records)
-        left = scaling.residuals(node.records, points, regime)
+        fleet = sample_rows(node.records)
+        points, regime, inside = scaling.place(fleet)
+        left = scaling.residuals(fleet, points, regime)
         return moment_sums(
             left[inside], regime[inside] * self.stats["usage/by_regime"], zero, node.min_rows
         )

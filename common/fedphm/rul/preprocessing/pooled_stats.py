@@ -24,6 +24,7 @@ from fedphm.rul.preprocessing.conditions import Conditions
 from fedphm.rul.preprocessing.lifetimes import check_alike
 from fedphm.rul.preprocessing.outlier_nodes import Consensus, profile, profile_schema
 from fedphm.rul.preprocessing.regimes import find_regimes
+from fedphm.rul.preprocessing.sampling import sample_rows
 from fedphm.rul.preprocessing.scaling import Scaling, ZScore
 from fedphm.types import Array, Arrays, nest, unnest
 
@@ -41,7 +42,7 @@ class CellMoments(Query[NodeData[Fleet]]):
         return moment_schema(self.centres)
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
-        points = ZScore(**self.settings).apply(node.records.settings)
+        points = ZScore(**self.settings).apply(sample_rows(node.records).settings)
         return moment_sums(points, nearest(points, self.centres), self.centres, node.min_rows)
 
 
@@ -88,13 +89,13 @@ class _CheckedMoments(Query[NodeData[Fleet]]):
 
 @dataclass(frozen=True)
 class OverallMoments(_CheckedMoments):
-    """Of settings, sensors, cycle and label, over all rows."""
+    """Of settings, sensors, cycle and label, whatever the regime."""
 
     stats: Arrays
     judge = Consensus.overall_misfits
 
     def values(self, node: NodeData[Fleet]) -> tuple[Array, None]:
-        fleet = node.records
+        fleet = sample_rows(node.records)
         check_alike(self.stats, fleet)
         labels, _ = fleet.labels(node.model.with_stats(self.stats).cap)
         return np.column_stack([fleet.settings, fleet.sensors, fleet.cycle, labels]), None
@@ -109,7 +110,7 @@ class RegimeMoments(_CheckedMoments):
     judge = Consensus.regime_misfits
 
     def values(self, node: NodeData[Fleet]) -> tuple[Array, Array]:
-        fleet = node.records
+        fleet = sample_rows(node.records)
         regime = nearest(ZScore(**self.settings).apply(fleet.settings), self.centres)
         return np.column_stack([fleet.settings, fleet.sensors]), regime
 
@@ -134,7 +135,7 @@ def pool_regimes(pool: Pool, config: RulConfig, stats: Arrays) -> Arrays:
     spread = np.where(overall.std == overall.scale, 1.0, 0.0)[:, :count]
     whole = Moments(overall.count[:, :count], np.zeros((1, count)), spread)
     centres = find_regimes(measure, whole, config.regimes)
-    log.info("operating regimes: %d, from %d rows", len(centres), overall.count.max())
+    log.info("operating regimes: %d, from %d rows", len(centres), stats["counted/rows"])
 
     zero = np.zeros((len(centres), len(columns) - 2))
     within, consensus = _pool_twice(pool, RegimeMoments(zero, {}, settings, centres), config)
@@ -182,7 +183,7 @@ def check_against(stats: Arrays, node: NodeData[Fleet]) -> None:
     check_alike(stats, node.records)
     consensus, settings = unnest("norm", stats), unnest("settings", stats)
     RegimeMoments(consensus["usual"][0], consensus, settings, stats["regimes/mean"]).answer(node)
-    if Scaling.from_stats(stats).apply(node.records).out_of_range.mean() > 0.5:
+    if Scaling.from_stats(stats).apply(sample_rows(node.records)).out_of_range.mean() > 0.5:
         raise RefusalError(
             RefusalCode.MISFIT,
             "its readings are far from the federation's",

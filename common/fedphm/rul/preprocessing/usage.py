@@ -9,7 +9,8 @@ from fedphm.learning.model import NodeData
 from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema, counts, per_row
 from fedphm.rul.data.fleet import PHASE_CODES, Fleet
-from fedphm.types import Arrays
+from fedphm.rul.preprocessing.sampling import sample_rows
+from fedphm.types import Array, Arrays
 
 _BOUND = 100  # on a jump, in standard deviations
 _DIFFERENT = 10  # times the variance between lives that chance gives a setting's mean
@@ -32,23 +33,27 @@ class Usage(Query[NodeData[Fleet]]):
         }
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
-        fleet = node.model.with_stats(self.stats).scaling.apply(node.records)
-        totals = np.add.reduceat(fleet.settings, fleet.first)
+        fleet, scaling = node.records, node.model.with_stats(self.stats).scaling
+        points = scaling.settings.apply(fleet.settings).clip(-scaling.far, scaling.far)
+        totals = np.add.reduceat(points, fleet.first)
         duty = (totals**2 / fleet.lengths[:, None])[fleet.lengths >= node.min_rows].sum(axis=0)
         counted: dict[str, Any] = {
             "phases": np.bincount(fleet.phase, minlength=PHASE_CODES),
             "maintained": np.count_nonzero(fleet.maintained),
         }
         enough = {name: np.asarray(n * (n >= node.min_rows), float) for name, n in counted.items()}
+        return enough | {"duty": duty, "jumps": self._jumps(sample_rows(fleet), node)}
+
+    def _jumps(self, records: Fleet, node: NodeData[Fleet]) -> Array:
+        fleet = node.model.with_stats(self.stats).scaling.apply(records)
         earlier, later = fleet.pairs(fleet.usable)
         changes = fleet.regime[earlier] != fleet.regime[later]
         earlier, later = earlier[changes], later[changes]
-        means, readings = self.stats["sensors/mean"], node.records.sensors
+        means, readings = self.stats["sensors/mean"], records.sensors
         jump = readings[later] - readings[earlier]
         left = jump - (means[fleet.regime[later]] - means[fleet.regime[earlier]])
         sizes = np.nan_to_num([jump, left] / self.stats["overall/scale"]).clip(-_BOUND, _BOUND)
-        jumps = np.square(sizes).mean(axis=2).sum(axis=1) * (len(later) >= node.min_rows)
-        return enough | {"duty": duty, "jumps": jumps}
+        return np.asarray(np.square(sizes).mean(axis=2).sum(axis=1) * (len(later) >= node.min_rows))
 
 
 def pool_usage(pool: Pool, stats: Arrays) -> Arrays:

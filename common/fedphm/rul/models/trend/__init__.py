@@ -1,11 +1,12 @@
 """Small networks on each engine's trends, each trained without a different fold of engines."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Literal, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from fedphm.learning.model import NodeData
+from fedphm.learning.model import NodeData, no_sums
 from fedphm.protocol.moments import Moments, moment_schema, moment_sums
 from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema
@@ -17,6 +18,7 @@ from fedphm.rul.models.trend.augmentation import augment
 from fedphm.rul.models.trend.features import Features
 from fedphm.rul.models.trend.health_index import FailureProducts, pool_health_index
 from fedphm.rul.models.trend.slow_features import PairProducts, pool_mixtures, wear_signals
+from fedphm.rul.models.trend.wear import Wear
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays, nest
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 _SAMPLE = 20_000  # rows of a node that standardize the features
 _FIRST_MOMENTS = 0.025  # time scales, for a second baseline
 _DENSE = 750  # rows a life, from which that baseline is more than noise
+_DRAWN = 2  # rows for each one that is trained on, so that a round meets more engines
 _FEW_UNITS = 10
 _OTHERS = 0.35  # the weight that other signals start with beside the health index
 
@@ -43,10 +46,11 @@ class FeatureMoments(Query[NodeData[Fleet]]):
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         model = node.model.with_stats(self.stats)
-        fleet = model.augmented(model.usable(node.records), node.rng("features"))
-        features = model.features(
-            fleet, np.arange(0, len(fleet.cycle), len(fleet.cycle) // _SAMPLE + 1)
-        )
+        wear = model.wear(model.usable(node.records))
+        if len(wear.cycle) < node.min_rows:  # a draw repeats rows, which must not count twice
+            return no_sums(self.schema())
+        wear = model.varied(wear, node.rng("features"), min(len(wear.cycle), _SAMPLE))
+        features = model.features(wear, np.arange(len(wear.cycle)))
         return moment_sums(features, None, self.pivot, node.min_rows)
 
 
@@ -100,42 +104,48 @@ class Trend(RulModel):
         )
         return int(wear + 5 + 2 * stats["usage/duty"].sum() + 2 * stats["usage/maintained"])
 
-    def rebased(self, fleet: ScaledFleet) -> ScaledFleet:
+    def wear(self, fleet: ScaledFleet) -> Wear:
+        signals = wear_signals(fleet, self.stats["mixtures"])
+        return Wear.of(fleet, signals, fleet.settings[:, self.stats["usage/duty"]])
+
+    def rebased(self, wear: Wear, start: Array | float = 0) -> Wear:
         """Few units cannot show what a level means, so then only change since the start counts."""
         if not self.stats["relative"]:
-            return fleet
-        every = Features(fleet, np.arange(len(fleet.cycle)), self.time_scale)
-        return replace(
-            fleet,
-            sensors=fleet.sensors - every.baseline(fleet.sensors, self.constants.baselines[0]),
-        )
+            return wear
+        every = Features(wear, np.arange(len(wear.cycle)), self.time_scale)
+        baseline = every.baseline(wear.sensors, self.constants.baselines[0])
+        return replace(wear, sensors=wear.sensors - baseline + start)
 
-    def augmented(self, fleet: ScaledFleet, rng: np.random.Generator) -> ScaledFleet:
-        table = self.life_table
-        return augment(fleet, rng, unseen=float(table.survival(np.zeros(()), table.oldest)))
+    def varied(self, wear: Wear, rng: np.random.Generator, rows: int) -> Wear:
+        """A fresh draw of about that many rows to train on."""
+        unseen = float(self.life_table.survival(np.zeros(()), self.life_table.oldest))
+        return augment(wear.draw(rng, rows), rng, unseen)
 
-    def features(self, fleet: ScaledFleet, at: Array) -> Array:
-        signals, fixed = wear_signals(self.rebased(fleet), self.stats["mixtures"]), self.constants
-        features, recent = Features(fleet, at, self.time_scale), fixed.memories[1]
+    def features(self, wear: Wear, at: Array) -> Array:
+        wear, fixed = self.rebased(wear, self.stats["mixtures"][0, -1]), self.constants
+        features, recent = Features(wear, at, self.time_scale), fixed.memories[1]
         parts = [
-            features.wear(signals, fixed.memories, fixed.baselines),
+            features.wear(wear.sensors, fixed.memories, fixed.baselines),
             features.record(float(self.scaling.cycle.undo(fixed.oldest)), recent),
             *(
-                features.extrapolation(signals[:, 0], memory, fixed.longest)
+                features.extrapolation(wear.sensors[:, 0], memory, fixed.longest)
                 for memory in fixed.extrapolations
             ),
         ]
         if self.stats["usage/duty"].any():
-            parts.append(features.duty(self.stats["usage/duty"], recent))
+            parts.append(features.duty(recent))
         if self.stats["usage/maintained"]:
             parts.append(features.maintenance())
         return np.hstack(parts, dtype=np.float32)
 
-    def inputs(self, fleet: ScaledFleet, at: Array) -> Array:
-        features = self.features(fleet, at)
+    def standardized(self, wear: Wear, at: Array) -> Array:
+        features = self.features(wear, at)
         features -= self.stats["trend/mean"].astype(np.float32)
         features /= self.stats["trend/scale"].astype(np.float32)
         return features.clip(-self.constants.far, self.constants.far, out=features)
+
+    def inputs(self, fleet: ScaledFleet, at: Array) -> Array:
+        return self.standardized(self.wear(fleet), at)
 
     def module(self) -> "nn.Module":
         from fedphm.learning.network import Perceptrons
@@ -148,8 +158,16 @@ class Trend(RulModel):
 
 
 class _AugmentedExamples(FleetExamples):
+    model: Trend
+
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Only as many rows as the round will train on."""
-        fleet, config = cast(Trend, self.model).augmented(self.training, rng), self.model.config
-        rows = rng.permutation(len(fleet.cycle))[: config.local_steps * config.batch_size or None]
-        return self.encode(fleet, rows)
+        config = self.model.config
+        wanted = config.local_steps * config.batch_size or self.rows
+        wear = self.model.varied(self._wear, rng, _DRAWN * wanted)
+        rows = rng.permutation(len(wear.cycle))[:wanted]
+        return self.model.standardized(wear, rows), self.targets(wear, rows)
+
+    @cached_property
+    def _wear(self) -> Wear:
+        return self.model.wear(self.training)

@@ -10,16 +10,16 @@ from itertools import pairwise
 import numpy as np
 
 from fedphm.rul.data.averages import Averages
-from fedphm.rul.data.fleet import Fleet
+from fedphm.rul.models.trend.wear import Wear
 from fedphm.types import Array
 
 
 class Features:
     """Each method gives (at, features) for the rows `at`. Spans of time are in time scales."""
 
-    def __init__(self, fleet: Fleet, at: Array, time_scale: float) -> None:
+    def __init__(self, fleet: Wear, at: Array, time_scale: float) -> None:
         self._fleet, self._at, self._time_scale = fleet, at, time_scale
-        self._averages = Averages(fleet.cycle, fleet.seen == 1, at)
+        self._averages = Averages(fleet.cycle, fleet.seen == 1, at, fleet.merged)
 
     def wear(self, signals: Array, memories: Sequence[float], baselines: Sequence[float]) -> Array:
         """Each signal's means over the first stretches of the record, and its averages since.
@@ -50,11 +50,9 @@ class Features:
         left = np.clip(now / np.maximum(-slope, 1e-3), 0, longest)
         return np.column_stack([now, np.log(0.1 + left)])
 
-    def duty(self, settings: Array, recent: float) -> Array:
-        """How the engine has been used, so far and of late: means of the settings in the mask."""
-        return np.hstack(
-            [self._mean(self._fleet.settings[:, settings], m) for m in (np.inf, recent)]
-        )
+    def duty(self, recent: float) -> Array:
+        """How the engine has been used, so far and of late."""
+        return np.hstack([self._mean(self._fleet.settings, memory) for memory in (np.inf, recent)])
 
     def maintenance(self) -> Array:
         """How often the life has had maintenance, and how long ago, as far as its record shows."""
@@ -69,6 +67,5 @@ class Features:
         fleet = self._fleet
         early = fleet.cycle - fleet.by_row(fleet.cycle[fleet.first]) < first * self._time_scale
         at = np.cumsum(early)[self._at] - 1
-        return Averages(fleet.cycle[early], fleet.seen[early] == 1, at).over(
-            signals[early], np.inf
-        )[0]
+        averages = Averages(fleet.cycle[early], fleet.seen[early] == 1, at, fleet.merged[early])
+        return averages.over(signals[early], np.inf)[0]

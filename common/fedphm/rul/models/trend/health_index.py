@@ -12,7 +12,6 @@ from fedphm.learning.model import NodeData
 from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema, per_row
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.models.trend.slow_features import wear_signals
 from fedphm.types import Array, Arrays
 
 _AT_THE_END = 0.02  # time scales before a failure
@@ -33,10 +32,8 @@ class FailureProducts(Query[NodeData[Fleet]]):
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         model = node.model.with_stats(self.stats)
-        fleet = model.rebased(model.usable(node.records))
-        signals, _ = fleet.average(
-            wear_signals(fleet, self.stats["mixtures"]), _SMOOTHING * model.time_scale
-        )
+        fleet = model.rebased(model.wear(model.usable(node.records)), self.stats["mixtures"][0, -1])
+        signals, _ = fleet.average(fleet.sensors, _SMOOTHING * model.time_scale)
         values, (left, exact) = (
             np.c_[signals.clip(-_BOUND, _BOUND), np.ones(len(signals))],
             fleet.labels(None),

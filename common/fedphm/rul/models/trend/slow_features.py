@@ -17,6 +17,8 @@ from fedphm.learning.model import NodeData
 from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema, per_row
 from fedphm.rul.data.fleet import Fleet
+from fedphm.rul.models.trend.wear import Wear
+from fedphm.rul.preprocessing.sampling import sample_rows
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays
 
@@ -42,9 +44,8 @@ class PairProducts(Query[NodeData[Fleet]]):
     def schema(self) -> Schema:
         regimes, sensors = self.stats["sensors/mean"].shape
         width, most = sensors + 1, 16 * float(self.stats["constants/far"]) ** 2
-        groups = (
-            regimes if regimes * width <= _MOST_WEIGHTS and self.stats["usage/by_regime"] else 1
-        )
+        apart = self.stats["usage/by_regime"] and not self.stats["relative"]
+        groups = regimes if apart and regimes * width <= _MOST_WEIGHTS else 1
         return {
             "within": per_row(groups, width, width, low=-2 * most, high=2 * most),
             "across": per_row(groups, groups, width, width, low=-most, high=most),
@@ -52,10 +53,11 @@ class PairProducts(Query[NodeData[Fleet]]):
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         model = node.model.with_stats(self.stats)
-        fleet = model.rebased(model.usable(node.records))
+        fleet = model.usable(node.records if self.stats["relative"] else sample_rows(node.records))
         within, across = (np.zeros(declared.shape) for declared in self.schema().values())
         group = fleet.regime % len(within)
-        values = np.column_stack([fleet.sensors, np.ones(len(group))])
+        scores = model.rebased(Wear.of(fleet, fleet.sensors, fleet.settings)).sensors
+        values = np.column_stack([scores, np.ones(len(group))])
         earlier, later = fleet.pairs(fleet.usable)
         change = group[earlier] * len(within) + group[later]
         for code in np.flatnonzero(np.bincount(change) >= node.min_rows):
