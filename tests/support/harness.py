@@ -27,7 +27,6 @@ _forks.set_forkserver_preload(
         "httpcore",
         "fedphm.rul.task",
         "fedphm.rul.models.mlp",
-        "filterpy.kalman",
         "uvicorn",
         "pytest",
     ]

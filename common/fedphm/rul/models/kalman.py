@@ -1,6 +1,6 @@
 """The paper's Kalman filter over each engine's forecasts.
 
-The filter's gains do not depend on the data. filterpy computes them once, the model file keeps
+The filter's gains do not depend on the data. They are computed once, the model file keeps
 them, and they are applied to all engines together. The filter is linear, so running it in cycles
 equals the paper's running it on RUL/Rc.
 """
@@ -17,17 +17,12 @@ _SETTLED = 100  # cycles, after which the gain no longer changes in float64
 
 def kalman_gains() -> Array:
     """(2, cycles) the gain at each cycle, from a new engine and from a first forecast."""
-    from filterpy.kalman import KalmanFilter  # slow to import, and needed once a run
-
     gains = np.empty((2, _SETTLED))
     for start, variance in enumerate((0.0, MEASUREMENT_NOISE)):
-        kalman = KalmanFilter(dim_x=1, dim_z=1)
-        kalman.H[:], kalman.P[:] = 1, variance
-        kalman.Q[:], kalman.R[:] = PROCESS_NOISE, MEASUREMENT_NOISE
         for cycle in range(_SETTLED):
-            kalman.predict()
-            kalman.update(0.0)
-            gains[start, cycle] = kalman.K.item()
+            variance += PROCESS_NOISE
+            gains[start, cycle] = variance / (variance + MEASUREMENT_NOISE)
+            variance *= 1 - gains[start, cycle]
     return gains
 
 
