@@ -41,10 +41,14 @@ class MeanHead:
 
     def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
         """RMSE. A label that is only a lower bound costs nothing once the forecast is above it."""
-        label, exact, trains = targets[:, 0], targets[:, 1], targets[:, 2:].T
-        error = outputs.view(-1, len(label)) - label
-        counted = exact.maximum(error.detach() < 0) * trains / len(label) ** 0.5
-        return cast("Tensor", error.mul(counted).norm())
+        import torch
+
+        # What needs no gradient is in NumPy, which is quicker on a small batch.
+        columns = targets.numpy().T[..., None]
+        label, exact, trains = columns[0], columns[1], columns[2:]
+        error = outputs - torch.from_numpy(label)
+        counted = np.maximum(exact, error.detach().numpy() < 0) * trains / len(label) ** 0.5
+        return cast("Tensor", torch.linalg.vector_norm(error * torch.from_numpy(counted)))
 
     def median(self, outputs: Array) -> Array:
         """(rows,) in cycles, from (members, rows, outputs)."""
