@@ -47,7 +47,7 @@ _RUL_CONSTANTS = {
 _CONSTANTS_1: dict[tuple[str, str], dict[str, Any]] = {
     ("rul", "mlp"): _RUL_CONSTANTS | {"hidden": [10], "members": 1, "filter_steps": 130, "worn": 0},
     ("rul", "trend"): _RUL_CONSTANTS
-    | {"hidden": [48, 48], "members": 5, "oldest": 4}
+    | {"hidden": [48, 48], "members": 5, "oldest": 4, "gain_spreads": [0, 0]}
     | {
         "memories": [0.03, 0.09, 0.25, 0.7, 2.0],
         "baselines": [0.2],

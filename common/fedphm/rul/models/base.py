@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -34,6 +34,16 @@ if TYPE_CHECKING:
 
 
 _NASA_LIFE = 200
+
+
+class Uncalibrated(NamedTuple):
+    """What the network says of some rows."""
+
+    distribution: Logistic
+    band: Array
+    """Each row's place among the bands of forecasts."""
+    unsmoothed: Array
+    disagreement: Array
 
 
 @dataclass(frozen=True)
@@ -181,11 +191,13 @@ class RulModel(Model):
         elif fleet.lacks_settings:
             names = ", ".join(self.config.settings)
             raise DataError(f"the data has none of the settings that the model needs: {names}")
-        if (phases := self.scaling.conditions.phases).size and not np.isin(
-            fleet.phase, phases
-        ).any():
-            raise DataError("the data has no phase that the model knows; name them as in training")
         return self.covariance.fill(self.scaling.apply(fleet), self.constants.too_little)
+
+    def check_phases(self, phases: Array) -> None:
+        """Of a whole fleet, since some of its engines may have only phases that are unknown."""
+        known = self.scaling.conditions.phases
+        if known.size and not np.isin(phases, known).any():
+            raise DataError("the data has no phase that the model knows; name them as in training")
 
     def usable(self, fleet: Fleet) -> ScaledFleet:
         """The scaled rows that a network can learn from."""
@@ -205,13 +217,13 @@ class RulModel(Model):
 
     def own_distribution(
         self, evidence: Evidence, network: "Network", folds: Array | None = None
-    ) -> tuple[Logistic, Array, Array]:
-        """Before calibration, with each row's place among the bands and its unsmoothed median."""
+    ) -> Uncalibrated:
         outputs, at = self.outputs(network, evidence.inputs, folds), evidence.outputs_at
         raw = self.head.median(outputs)
         median, bands = self.smooth(evidence.usable, raw)[at], self.constants.bands
         band = np.interp(median / self.horizon, bands, np.arange(len(bands)))
-        return self.head.distribution(median, outputs[:, at], evidence.elapsed), band, raw[at]
+        own = self.head.distribution(median, outputs[:, at], evidence.elapsed)
+        return Uncalibrated(own, band, raw[at], self.head.disagreement(outputs[:, at]))
 
     def forecast(
         self,
@@ -221,7 +233,7 @@ class RulModel(Model):
         folds: Array | None = None,
     ) -> Forecast:
         """Without a `calibration`, as during training, it is the network's alone."""
-        own, band, raw = self.own_distribution(evidence, network, folds)
+        own, band, raw, disagreement = self.own_distribution(evidence, network, folds)
         stated = own.location if self.head.states_mean else None
         age_only, trust = AgeOnly(self.life_table, evidence.age), 1.0
         weights = np.ones(len(band)), np.zeros(len(band))
@@ -232,7 +244,7 @@ class RulModel(Model):
             )
             # A guessed reading may be off, and move the forecast as a true one of that size would.
             spread = link(self.horizon, own.shift) * self.constants.guess
-            scale = np.sqrt(own.scale**2 + evidence.guessed * spread**2)
+            scale = np.sqrt(own.scale**2 + disagreement**2 + evidence.guessed * spread**2)
             own = replace(own, scale=scale * (1 + np.sqrt(evidence.too_old)))
             half = np.array(0.5)
             weights = evidence.weights(

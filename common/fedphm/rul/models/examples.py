@@ -37,6 +37,7 @@ def _not_too_many(fleet: ScaledFleet, lives: Array, rng: np.random.Generator) ->
 class FleetExamples(Examples):
     def __init__(self, model: "RulModel", node: NodeData[Fleet]) -> None:
         check_against(model.stats, node)
+        model.check_phases(node.records.phase)
         self.model, self.node = model, node
         if "fold_salt" in model.stats:
             self.folds = model.folds(node.records.units)

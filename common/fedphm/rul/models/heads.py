@@ -8,7 +8,7 @@ import numpy as np
 
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.models.constants import RulConstants
-from fedphm.rul.models.distribution import Logistic, link
+from fedphm.rul.models.distribution import LOGISTIC_STD, Logistic, link
 from fedphm.rul.preprocessing.scaling import ZScore
 from fedphm.types import Array
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _PAST_THE_CAP = 1.2  # caps up to which a life counts, so that a forecast at the cap is not an edge
-_EMPHASIS = 0.5  # power of the scale that weights a row (Seitzer et al., 2022), or sure rows rule
 _LINEAR = 1e7  # a shift so large that the link changes nothing
 
 
@@ -59,6 +58,10 @@ class MeanHead:
         scale = np.full(len(median), self.constants.usual_scale * self.horizon)
         return Logistic(median.clip(0, self.cap), scale, _LINEAR * self.horizon, elapsed)
 
+    def disagreement(self, outputs: Array) -> Array:
+        """(rows,) what the members' differences add to a calibrated scale."""
+        return np.zeros(outputs.shape[1])
+
 
 class LogisticHead(MeanHead):
     """Two outputs: the location and the scale of a logistic on the linked life left."""
@@ -85,7 +88,8 @@ class LogisticHead(MeanHead):
         scale = softplus(width - 1) + self.constants.least_scale
         residual = (label - location) / scale
         unlikely = softplus(residual) + exact * (softplus(-residual) + scale.log())
-        return (unlikely * scale.detach() ** _EMPHASIS * trains).sum() / len(label)
+        # Weighted by the scale (Seitzer et al., 2022), or the rows that are sure would rule.
+        return (unlikely * scale.detach() * trains).sum() / len(label)
 
     def median(self, outputs: Array) -> Array:
         linked = (
@@ -99,3 +103,7 @@ class LogisticHead(MeanHead):
         return Logistic(
             link(median, shift), scale * self.constants.linked[1] * self.horizon, shift, elapsed
         )
+
+    def disagreement(self, outputs: Array) -> Array:
+        spread = outputs[..., 0].std(axis=0) * self.constants.linked[1] * self.horizon
+        return np.asarray(spread / LOGISTIC_STD)

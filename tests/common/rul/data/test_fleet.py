@@ -10,7 +10,6 @@ from engines import by_hand
 from fedphm.errors import ConfigError
 from fedphm.rul.data.partition import assign_engines
 from fedphm.rul.models.kalman import kalman_gains, smooth
-from fedphm.rul.models.trend.augmentation import augment
 
 GAINS = kalman_gains()
 lengths = st.lists(st.integers(1, 40), min_size=1, max_size=6)
@@ -47,15 +46,6 @@ def test_cutting_and_thinning_keep_every_rows_label(lengths, seed):
     ):
         assert np.array_equal(cut, whole)
         assert np.array_equal(thin, whole[mask])
-
-
-def test_a_variation_has_mid_life_and_sparse_records_that_still_end_at_failure():
-    varied = augment(lives([200] * 60), np.random.default_rng(0))
-    remaining, _ = varied.labels(None)
-    assert 0.2 < varied.partial.mean() < 0.8
-    assert np.diff(varied.cycle).max() > 5
-    assert remaining.min() == 0
-    assert (np.diff(remaining)[varied.seen[1:] > 1] < 0).all()
 
 
 @pytest.mark.parametrize(

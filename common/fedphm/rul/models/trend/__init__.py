@@ -14,7 +14,7 @@ from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.models.base import RulModel
 from fedphm.rul.models.constants import RulConstants, Width
 from fedphm.rul.models.examples import FleetExamples
-from fedphm.rul.models.trend.augmentation import augment
+from fedphm.rul.models.trend.augmentation import vary_records, vary_signals
 from fedphm.rul.models.trend.features import Features
 from fedphm.rul.models.trend.health_index import FailureProducts, pool_health_index
 from fedphm.rul.models.trend.slow_features import PairProducts, pool_mixtures, wear_signals
@@ -30,6 +30,7 @@ _SAMPLE = 20_000  # rows of a node that standardize the features
 _FIRST_MOMENTS = 0.025  # time scales, for a second baseline
 _DENSE = 750  # rows a life, from which that baseline is more than noise
 _DRAWN = 2  # rows for each one that is trained on, so that a round meets more engines
+_MOST_CROWDED = 2
 _FEW_UNITS = 10
 _OTHERS = 0.35  # the weight that other signals start with beside the health index
 
@@ -56,18 +57,18 @@ class FeatureMoments(Query[NodeData[Fleet]]):
 
 class Trend(RulModel):
     name = "trend"
-    defaults: ClassVar = {"rounds": 120, "local_epochs": 10, "local_steps": 20} | {
+    defaults: ClassVar = {"rounds": 80, "local_epochs": 10, "local_steps": 20} | {
         "batch_size": 256,
-        "lr": 0.007,
-        "weight_decay": 0.02,
+        "lr": 0.005,
+        "weight_decay": 0.1,
         "server_momentum": 0.7,
     }
     queries = (*RulModel.queries, PairProducts, FailureProducts, FeatureMoments)
 
     class Constants(RulConstants):
         outputs: Literal[1, 2] = 2
-        members: Width = 5
-        hidden: tuple[Width, ...] = (48, 48)
+        members: Width = 10
+        hidden: tuple[Width, ...] = (24, 24)
         memories: tuple[float, ...] = (0.03, 0.09, 0.25, 0.7, 2.0)
         """Of the exponential averages, in time scales."""
         extrapolations: tuple[float, ...] = (0.03, 0.09, 0.25)
@@ -76,6 +77,8 @@ class Trend(RulModel):
         """Time scales that such a line may reach ahead."""
         baselines: tuple[float, ...] = (0.2,)
         """Time scales from the start of a history."""
+        gain_spreads: tuple[float, float] = (0.07, 0.25)
+        """For `vary_signals`. The second is for each other signal, over the root of the failures."""
         oldest: float = 4
         """Standard deviations of the training cycles: an older engine counts as that old."""
 
@@ -86,8 +89,12 @@ class Trend(RulModel):
         stats["mixtures"] = pool_health_index(pool, stats)
         if stats["counted/rows"] > _DENSE * stats["counted/lives"]:
             stats["constants/baselines"] = np.array([*self.constants.baselines, _FIRST_MOMENTS])
+        # The more signals there are for the failures, the more easily they tell engines apart.
+        signals, spreads = stats["mixtures"].shape[-1], self.constants.gain_spreads
+        crowding = min((signals - 1) / np.sqrt(stats["counted/failures"]), _MOST_CROWDED)
+        stats["constants/gain_spreads"] = np.array(spreads) * [1, crowding]
         model = self.with_stats(stats)
-        zero, signals = np.zeros((1, model.width)), stats["mixtures"].shape[-1]
+        zero = np.zeros((1, model.width))
         moments = Moments.from_sums(pool(FeatureMoments(stats, zero)), zero)
         scale = moments.scale[0]
         scale[: signals * len(model.constants.memories + model.constants.baselines)].reshape(
@@ -99,7 +106,7 @@ class Trend(RulModel):
     def width(self) -> int:
         """How many features there are."""
         fixed, stats = self.constants, self.stats
-        wear = stats["mixtures"].shape[-1] * len(fixed.memories + fixed.baselines) + 2 * len(
+        wear = stats["mixtures"].shape[-1] * len(fixed.memories + fixed.baselines) + 4 * len(
             fixed.extrapolations
         )
         return int(wear + 5 + 2 * stats["usage/duty"].sum() + 2 * stats["usage/maintained"])
@@ -119,16 +126,18 @@ class Trend(RulModel):
     def varied(self, wear: Wear, rng: np.random.Generator, rows: int) -> Wear:
         """A fresh draw of about that many rows to train on."""
         unseen = float(self.life_table.survival(np.zeros(()), self.life_table.oldest))
-        return augment(wear.draw(rng, rows), rng, unseen)
+        wear = vary_records(wear.draw(rng, rows), rng, unseen)
+        return vary_signals(wear, rng, self.constants.gain_spreads)
 
     def features(self, wear: Wear, at: Array) -> Array:
         wear, fixed = self.rebased(wear, self.stats["mixtures"][0, -1]), self.constants
         features, recent = Features(wear, at, self.time_scale), fixed.memories[1]
+        levels = features.wear(wear.sensors, fixed.memories, fixed.baselines)
         parts = [
-            features.wear(wear.sensors, fixed.memories, fixed.baselines),
+            levels,
             features.record(float(self.scaling.cycle.undo(fixed.oldest)), recent),
             *(
-                features.extrapolation(wear.sensors[:, 0], memory, fixed.longest)
+                features.extrapolation(wear.sensors[:, 0], levels[:, 0], memory, fixed.longest)
                 for memory in fixed.extrapolations
             ),
         ]

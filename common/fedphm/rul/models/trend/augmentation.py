@@ -1,17 +1,15 @@
-"""A node's histories as they might have been recorded: begun mid-life, sparse, or slower to wear.
+"""A node's histories as they might have been: begun mid-life, sparse, slower, or worn otherwise.
 
 The trend model trains on a fresh draw of these each round. That teaches it the records that real
 fleets have, and keeps it from knowing its few engines by heart.
 """
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
-from fedphm.rul.data.fleet import Fleet
-
-AnyFleet = TypeVar("AnyFleet", bound=Fleet)
+from fedphm.rul.models.trend.wear import Wear
+from fedphm.types import Array
 
 _MID_LIFE = 0.5  # share of engines whose record is broken off and begun again
 _BREAKS = 2  # in such a record, on average
@@ -22,19 +20,32 @@ _CARRIED_ON = 0.04  # share of records whose count carries on from an earlier li
 _STRETCH = 0.15  # standard deviation of the log of the factor on an engine's time
 
 
-def augment(fleet: AnyFleet, rng: np.random.Generator, unseen: float = 0) -> AnyFleet:
+def vary_records(wear: Wear, rng: np.random.Generator, unseen: float = 0) -> Wear:
     """`unseen` is the share of lives that outlast all records. The more, the less age can tell."""
-    engines, rows = len(fleet.units), len(fleet.cycle)
+    engines, rows = len(wear.units), len(wear.cycle)
     density = np.where(rng.random(engines) < _SPARSE, _SPARSEST ** rng.random(engines), 1)
-    fleet = fleet.thin((rng.random(rows) < fleet.by_row(density)) | (fleet.seen == 1))
+    wear = wear.thin((rng.random(rows) < wear.by_row(density)) | (wear.seen == 1))
 
-    chance = (rng.random(engines) < _MID_LIFE) * _BREAKS / fleet.lengths
-    fleet = fleet.cut(rng.random(len(fleet.cycle)) < fleet.by_row(chance))
+    chance = (rng.random(engines) < _MID_LIFE) * _BREAKS / wear.lengths
+    wear = wear.cut(rng.random(len(wear.cycle)) < wear.by_row(chance))
 
-    records = len(fleet.units)
-    origin = np.where(rng.random(records) < _UNCOUNTED, fleet.cycle[fleet.first], 1)
+    records = len(wear.units)
+    origin = np.where(rng.random(records) < _UNCOUNTED, wear.cycle[wear.first], 1)
     stretch = rng.lognormal(0, _STRETCH + unseen / 4, records)
-    cycle = 1 + (fleet.cycle - fleet.by_row(origin)) * fleet.by_row(stretch)
-    earlier = rng.uniform(0.5, 2, records) * np.median(fleet.cycle[fleet.last] + fleet.left)
-    cycle += fleet.by_row(earlier * (rng.random(records) < _CARRIED_ON + unseen / 4))
-    return replace(fleet, cycle=cycle, left=fleet.left * stretch)
+    cycle = 1 + (wear.cycle - wear.by_row(origin)) * wear.by_row(stretch)
+    earlier = rng.uniform(0.5, 2, records) * np.median(wear.cycle[wear.last] + wear.left)
+    cycle += wear.by_row(earlier * (rng.random(records) < _CARRIED_ON + unseen / 4))
+    # Rows a cycle stay as they were, or they would give the stretch away.
+    merged = wear.merged * wear.by_row(stretch)
+    return replace(wear, cycle=cycle, left=wear.left * stretch, merged=merged)
+
+
+def vary_signals(wear: Wear, rng: np.random.Generator, spreads: tuple[float, float]) -> Wear:
+    """Each record's signals times random gains: the health index about zero, others their mean.
+
+    `spreads` are the standard deviations of the log of the gains, for those two.
+    """
+    others: Array = np.arange(wear.sensors.shape[1]) > 0
+    gains = rng.lognormal(0, np.where(others, *spreads[::-1]), (len(wear.units), len(others)))
+    centre = wear.sensors.mean(axis=0) * others
+    return replace(wear, sensors=centre + (wear.sensors - centre) * wear.by_row(gains))

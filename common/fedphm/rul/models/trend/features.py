@@ -13,6 +13,13 @@ from fedphm.rul.data.averages import Averages
 from fedphm.rul.models.trend.wear import Wear
 from fedphm.types import Array
 
+# Health falls by about 1 over a life, and times are in time scales.
+_LEAST_RATE = 1e-3
+_LEAST_FALL = 0.03
+_E_FOLDING = 0.1, 10  # the shortest and longest time in which a fall may grow e-fold
+_SOON = 0.1  # below which the log of a time flattens
+_RIDGE = 1e-3  # on a slope, which a single row cannot give
+
 
 class Features:
     """Each method gives (at, features) for the rows `at`. Spans of time are in time scales."""
@@ -40,15 +47,21 @@ class Features:
         _, rows = self._averages.over(fleet.sensors[:, :0], recent * self._time_scale)
         return np.column_stack([spans[:, 0] / self._time_scale, np.log1p(spans), np.log1p(rows)])
 
-    def extrapolation(self, health: Array, memory: float, longest: float) -> Array:
-        """A line through the recent `health`: its level now, and the log of its time to zero."""
+    def extrapolation(self, health: Array, began: Array, memory: float, longest: float) -> Array:
+        """The recent `health`: its level, its fall since it `began`, and two times to zero.
+
+        One is along a straight line. The other is for a fall that grows exponentially, as wear
+        often does, which its size and its present rate are enough to determine.
+        """
         time = self._fleet.cycle / self._time_scale
         moments = np.column_stack([health, time, health * time, time**2])
         level, when, product, square = self._mean(moments, memory).T
-        slope = (product - level * when) / (square - when**2 + 1e-3 * memory**2)
+        slope = (product - level * when) / (square - when**2 + _RIDGE * memory**2)
         now = level + slope * (time[self._at] - when)
-        left = np.clip(now / np.maximum(-slope, 1e-3), 0, longest)
-        return np.column_stack([now, np.log(0.1 + left)])
+        rate, fall = np.maximum(-slope, _LEAST_RATE), np.maximum(began - now, 0) + _LEAST_FALL
+        straight, e_folding = np.maximum(now, 0) / rate, np.clip(fall / rate, *_E_FOLDING)
+        times = np.column_stack([straight, e_folding * np.log1p(straight / e_folding)])
+        return np.column_stack([now, np.log(fall), np.log(_SOON + times.clip(max=longest))])
 
     def duty(self, recent: float) -> Array:
         """How the engine has been used, so far and of late."""

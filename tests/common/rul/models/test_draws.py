@@ -1,0 +1,69 @@
+"""What the trend model trains on in a round."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from engines import by_hand
+from fedphm.rul.models.trend.augmentation import vary_records, vary_signals
+from fedphm.rul.models.trend.features import Features
+from fedphm.rul.models.trend.wear import Wear
+
+
+def wearing(lengths, signal=lambda left: left / 100):
+    """Lives whose one signal is a function of their life left."""
+    fleet = by_hand(*(np.arange(1, length + 1) for length in lengths))
+    return Wear.of(fleet, signal(fleet.labels(None)[0])[:, None], fleet.settings)
+
+
+@given(st.lists(st.integers(1, 3000), min_size=1, max_size=6), st.integers(0, 99))
+def test_a_drawn_row_is_the_mean_of_recorded_rows_and_keeps_the_last_ones_label(lengths, seed):
+    drawn = wearing(lengths).draw(np.random.default_rng(seed), 2000)
+    left, _ = drawn.labels(None)
+    assert np.allclose(100 * drawn.sensors[:, 0], left + (drawn.merged - 1) / 2)
+    assert (np.diff(drawn.cycle)[drawn.seen[1:] > 1] >= drawn.merged[1:][drawn.seen[1:] > 1]).all()
+
+
+@pytest.mark.parametrize("lengths", [[200] * 3, [200] * 2000, [20_000] * 50])
+def test_a_draw_has_the_rows_asked_for_whatever_the_fleets_size(lengths):
+    drawn = wearing(lengths).draw(np.random.default_rng(0), 10_000)
+    assert 10_000 <= len(drawn.cycle) <= 10_300
+
+
+def test_merged_rows_give_the_features_of_the_rows_themselves():
+    wear = wearing([9000], lambda left: 1 - np.exp(-left / 2000))
+    drawn = wear.draw(np.random.default_rng(0), 300)
+    assert drawn.merged.sum() == 9000
+
+    def features(of, at):
+        made = Features(of, at, 6000)
+        return np.hstack([made.wear(of.sensors, [0.03, 0.25, 2], [0.2]), made.record(1e5, 0.09)])
+
+    assert np.allclose(
+        features(drawn, np.arange(300)), features(wear, drawn.cycle - 1), atol=0.005, rtol=0.005
+    )
+
+
+def test_varied_records_begin_mid_life_or_are_sparse_and_still_end_at_failure():
+    varied = vary_records(wearing([200] * 60), np.random.default_rng(0))
+    remaining, _ = varied.labels(None)
+    assert 0.2 < varied.partial.mean() < 0.8
+    assert np.diff(varied.cycle).max() > 5
+    assert remaining.min() == 0
+    assert (np.diff(remaining)[varied.seen[1:] > 1] < 0).all()
+
+
+def test_a_records_density_does_not_tell_how_far_it_was_stretched():
+    varied = vary_records(wearing([200] * 60), np.random.default_rng(0), unseen=1)
+    later = varied.seen[1:] > 1
+    rows_a_cycle = varied.merged[1:][later] / np.diff(varied.cycle)[later]
+    assert varied.merged.std() > 0.2
+    assert np.isclose(rows_a_cycle, 1).mean() > 0.8
+
+
+def test_varied_health_still_reaches_zero_at_failure():
+    wear = wearing([200] * 60)
+    varied = vary_signals(wear, np.random.default_rng(0), (0.1, 0.5))
+    assert not varied.sensors[varied.last].any()
+    assert np.log(varied.sensors[varied.first]).std() == pytest.approx(0.1, abs=0.03)
