@@ -6,10 +6,11 @@ import numpy as np
 
 from fedphm.protocol.sums import Schema, per_row
 from fedphm.rul.evaluation.metrics import ERROR_SCHEMA, MAX_ERROR, error_metrics, error_sums
-from fedphm.rul.models.distribution import Distribution, Forecast, log_score
+from fedphm.rul.models.distribution import Distribution, Forecast
 from fedphm.types import Array, Arrays, Metrics
 
 _PAIRS = 4  # for each row, in the concordance
+_STEPS = 100  # to the horizon: the precision at which the log score takes a life
 
 VALIDATION_SCHEMA: Schema = ERROR_SCHEMA | {
     "age_only_squared": per_row(high=MAX_ERROR**2),
@@ -28,7 +29,7 @@ def validation_sums(
     Errors over ended lives alone would flatter a young fleet. So where a life is still open, a
     forecast's error is what its own distribution expects, given that the engine has lasted.
     """
-    cap, horizon = forecast.cap, forecast.horizon
+    cap, step = forecast.cap, forecast.horizon / _STEPS
     lives, ended = np.minimum(lives, cap), exact & (lives < cap)
     still_open = ~exact & (lives < cap)
 
@@ -44,8 +45,8 @@ def validation_sums(
     order = np.sign(forecast.mean[second] - forecast.mean[first])[comparable]
     sums = errors(forecast.mean, forecast.network) | {
         "age_only_squared": errors(forecast.age_only.moments(cap)[0], forecast.age_only)["squared"],
-        "log_score": log_score(forecast.network, lives, ended, horizon).sum(),
-        "age_only_log_score": log_score(forecast.age_only, lives, ended, horizon).sum(),
+        "log_score": forecast.network.log_score(lives, ended, step).sum(),
+        "age_only_log_score": forecast.age_only.log_score(lives, ended, step).sum(),
         "pairs": len(order),
         "in_order": (order.sum() + len(order)) / 2,
     }

@@ -1,7 +1,7 @@
 """What nodes are asked of the final weights: are they sound, how wide, and how far to trust."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +20,7 @@ from fedphm.rul.models.calibration import (
     history_kinds,
     residual_schema,
 )
-from fedphm.rul.models.distribution import LOGISTIC_STD, Logistic, log_score
+from fedphm.rul.models.distribution import LOGISTIC_STD, Logistic
 from fedphm.rul.models.examples import FleetExamples
 from fedphm.types import Array, Arrays
 
@@ -35,7 +35,6 @@ _LEAST_CORRELATION = 0.3  # of outputs and labels, on the rows that the network 
 _ENOUGH_ROUNDS = 5  # to expect that; a shorter run is a trial
 _FURTHEST_APART = 5
 _ZERO = np.zeros((1, 4))
-_NARROWER = np.linspace(1, 0.4, 13)
 _TRUSTED = 0.7  # a member that earns this weight earns its ensemble all of it
 
 
@@ -143,27 +142,6 @@ class TrustSums(Query[FleetExamples]):
 
 
 @dataclass(frozen=True)
-class BlendScores(Query[FleetExamples]):
-    """The log score of the blend with age alone, with the network's scale times `_NARROWER`."""
-
-    weights: Array
-    calibration: Arrays
-
-    def schema(self) -> Schema:
-        return {"log_score": per_row(len(_NARROWER), low=-1, high=20)}
-
-    def answer(self, node: FleetExamples) -> Arrays:
-        if not node.sample:
-            return no_sums(self.schema())
-        evidence, labels, exact = node.sample
-        blend = node.forecast(evidence, node.model.network(self.weights), self.calibration)
-        lives, ended, own = labels.clip(max=blend.cap), exact & (labels < blend.cap), blend.network
-        blends = (replace(blend, network=replace(own, scale=own.scale * f)) for f in _NARROWER)
-        scores = [log_score(each, lives, ended, blend.horizon).sum() for each in blends]
-        return {"log_score": np.array(scores)}
-
-
-@dataclass(frozen=True)
 class OutputMoments(Query[FleetExamples]):
     """On training rows: of the first output, and at exact labels of it, them and their sum."""
 
@@ -199,7 +177,7 @@ def _check_learned(outputs: Moments, trust: float, rounds: int) -> None:
     raise ConfigError(f"training {outcome}, so there is no model; start again with a lower --lr")
 
 
-CLOSING_QUERIES = (OutputMoments, ResidualCounts, SparseCounts, TrustSums, BlendScores)
+CLOSING_QUERIES = (OutputMoments, ResidualCounts, SparseCounts, TrustSums)
 
 
 def calibrate(pool: Pool, model: "RulModel", weights: Array) -> Arrays:
@@ -234,10 +212,6 @@ def _fit(pool: Pool, model: "RulModel", weights: Array) -> Arrays:
         calibration["usual_gap"] = np.asarray(np.exp(sparse["log_gaps"] / sparse["rows"]))
     sums = pool(TrustSums(weights, calibration))
     trust = np.clip(sums["agreed"] / max(sums["added"], 1e-12) / _TRUSTED, 0, 1)
-    calibration["trust"] = np.array(trust)
     if trust < 1:
         log.info("validation gives the sensors %.0f%% of the weight, and age the rest", 100 * trust)
-        # Age alone now covers the network's worst misses, which had widened its intervals.
-        narrower = _NARROWER[pool(BlendScores(weights, calibration))["log_score"].argmin()]
-        calibration["spread"] = calibration["spread"] * narrower
-    return calibration
+    return calibration | {"trust": np.array(trust)}

@@ -19,7 +19,6 @@ LOGISTIC_STD = np.pi / np.sqrt(3)
 """The standard deviation of a logistic whose scale is 1."""
 _SHARES = (np.arange(16) + 0.5) / 16  # at which a distribution is sampled for its moments
 _BISECTIONS = 22
-_STEPS = 100  # to the horizon: the precision at which the log score takes a life
 _LEAST_CHANCE = 1e-6  # so that one row's log score is bounded
 _TINY = 1e-12
 
@@ -44,13 +43,11 @@ class Distribution(ABC):
         mean, square = ((1 - at_cap / alive) * (short**n).mean(axis=0) for n in (1, 2))
         return cap - mean, (square - mean**2).clip(0)
 
-
-def log_score(of: "Distribution | Forecast", lives: Array, exact: Array, horizon: float) -> Array:
-    """−log of the chance of each life, to the nearest step, or of exceeding it if inexact."""
-    half_step = horizon / _STEPS / 2
-    before = np.where(lives > half_step, of.survival((lives - half_step).clip(0)), 1)
-    chance = before - exact * of.survival(lives + half_step)
-    return np.asarray(-np.log(chance.clip(_LEAST_CHANCE)))
+    def log_score(self, lives: Array, exact: Array, step: float) -> Array:
+        """−log of the chance of each life, to the nearest `step`, or of exceeding it if inexact."""
+        before = np.where(lives > step / 2, self.survival((lives - step / 2).clip(0)), 1)
+        chance = before - exact * self.survival(lives + step / 2)
+        return np.asarray(-np.log(chance.clip(_LEAST_CHANCE)))
 
 
 def link(cycles: Any, shift: float) -> Array:
@@ -131,16 +128,13 @@ class Forecast:
 
     def risk(self, within: Array | float) -> Array:
         """The chance of failing within that many cycles."""
-        return 1 - self.survival(within)
+        steady = np.exp(-within / self.horizon)
+        return 1 - self._mix(self.network.survival(within), self.age_only.survival(within), steady)
 
     def interval(self, coverage: float = COVERAGE) -> tuple[Array, Array]:
         """With equal risk either side, but always around the mean. The cap means "at least"."""
         low, high = (self._quantile(0.5 + side * coverage / 2) for side in (-1, 1))
         return np.minimum(low, self.mean), np.maximum(high, self.mean)
-
-    def survival(self, cycles: Array | float) -> Array:
-        steady = np.exp(-cycles / self.horizon)
-        return self._mix(self.network.survival(cycles), self.age_only.survival(cycles), steady)
 
     def _quantile(self, risk: float) -> Array:
         alone = self.network.life_at(np.array(1 - risk)).clip(0, self.cap)

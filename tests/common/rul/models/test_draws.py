@@ -40,9 +40,9 @@ def test_merged_rows_give_the_features_of_the_rows_themselves():
         made = Features(of, at, 6000)
         return np.hstack([made.wear(of.sensors, [0.03, 0.25, 2], [0.2]), made.record(1e5, 0.09)])
 
-    assert np.allclose(
-        features(drawn, np.arange(300)), features(wear, drawn.cycle - 1), atol=0.005, rtol=0.005
-    )
+    apart = np.abs(features(drawn, np.arange(300)) - features(wear, drawn.cycle - 1))
+    assert apart[:, :-1].max() < 0.005
+    assert apart[:, -1].max() < 0.03  # the log of the recent rows, which is half a merger high
 
 
 def test_varied_records_begin_mid_life_or_are_sparse_and_still_end_at_failure():

@@ -151,7 +151,7 @@ def test_no_member_learns_from_the_engines_that_it_validates_on(unseen):
     stats, _ = prepare([unseen], model="trend")
 
     def members(fleet):
-        own = examples(fleet, stats, model="trend", local_steps=3)
+        own = examples(fleet, stats, model="trend")
         start = own.model.network().vector.numpy()
         network = own.model.network(train_round(own.model, own, start, name="node", round_number=1))
         return network.infer(own.model.inputs(own.model.scale(unseen), unseen.last)), own, network

@@ -78,7 +78,7 @@ class Trend(RulModel):
         baselines: tuple[float, ...] = (0.2,)
         """Time scales from the start of a history."""
         gain_spreads: tuple[float, float] = (0.07, 0.25)
-        """For `vary_signals`. The second is for each other signal, over the root of the failures."""
+        """For `vary_signals`. The second is per other signal, over the root of the failures."""
         oldest: float = 4
         """Standard deviations of the training cycles: an older engine counts as that old."""
 

@@ -54,8 +54,13 @@ class Wear(Fleet):
         means = (self._totals[ends + 1] - self._totals[ends + 1 - merged]) / merged[:, None]
         unseen = self.cycle[self.last[lives]] - self.cycle[ends[np.cumsum(lengths) - 1]]
         return Wear(
-            *(self.units[lives], lengths, self.left[lives] + unseen, self.known[lives]),
-            *(self.cycle[ends], *np.hsplit(means, [self.settings.shape[1]])),
+            units=self.units[lives],
+            lengths=lengths,
+            left=self.left[lives] + unseen,
+            known=self.known[lives],
+            cycle=self.cycle[ends],
+            settings=means[:, : self.settings.shape[1]],
+            sensors=means[:, self.settings.shape[1] :],
             maintained=self.maintained[ends],
             merged=merged,
         )
