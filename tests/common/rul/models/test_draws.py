@@ -46,7 +46,7 @@ def test_merged_rows_give_the_features_of_the_rows_themselves():
 
 
 def test_varied_records_begin_mid_life_or_are_sparse_and_still_end_at_failure():
-    varied = vary_records(wearing([200] * 60), np.random.default_rng(0))
+    varied = vary_records(wearing([200] * 60), np.random.default_rng(0), life=200)
     remaining, _ = varied.labels(None)
     assert 0.2 < varied.partial.mean() < 0.8
     assert np.diff(varied.cycle).max() > 5
@@ -55,7 +55,7 @@ def test_varied_records_begin_mid_life_or_are_sparse_and_still_end_at_failure():
 
 
 def test_a_records_density_does_not_tell_how_far_it_was_stretched():
-    varied = vary_records(wearing([200] * 60), np.random.default_rng(0), unseen=1)
+    varied = vary_records(wearing([200] * 60), np.random.default_rng(0), life=200, unseen=1)
     later = varied.seen[1:] > 1
     rows_a_cycle = varied.merged[1:][later] / np.diff(varied.cycle)[later]
     assert varied.merged.std() > 0.2

@@ -126,7 +126,7 @@ class Trend(RulModel):
     def varied(self, wear: Wear, rng: np.random.Generator, rows: int) -> Wear:
         """A fresh draw of about that many rows to train on."""
         unseen = float(self.life_table.survival(np.zeros(()), self.life_table.oldest))
-        wear = vary_records(wear.draw(rng, rows), rng, unseen)
+        wear = vary_records(wear.draw(rng, rows), rng, self.life_table.typical_life, unseen)
         return vary_signals(wear, rng, self.constants.gain_spreads)
 
     def features(self, wear: Wear, at: Array) -> Array:

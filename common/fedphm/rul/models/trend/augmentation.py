@@ -20,8 +20,11 @@ _CARRIED_ON = 0.04  # share of records whose count carries on from an earlier li
 _STRETCH = 0.15  # standard deviation of the log of the factor on an engine's time
 
 
-def vary_records(wear: Wear, rng: np.random.Generator, unseen: float = 0) -> Wear:
-    """`unseen` is the share of lives that outlast all records. The more, the less age can tell."""
+def vary_records(wear: Wear, rng: np.random.Generator, life: float, unseen: float = 0) -> Wear:
+    """`life` is a typical one, and `unseen` the share of lives that outlast all records.
+
+    The larger that share, the less age can tell.
+    """
     engines, rows = len(wear.units), len(wear.cycle)
     density = np.where(rng.random(engines) < _SPARSE, _SPARSEST ** rng.random(engines), 1)
     wear = wear.thin((rng.random(rows) < wear.by_row(density)) | (wear.seen == 1))
@@ -33,7 +36,7 @@ def vary_records(wear: Wear, rng: np.random.Generator, unseen: float = 0) -> Wea
     origin = np.where(rng.random(records) < _UNCOUNTED, wear.cycle[wear.first], 1)
     stretch = rng.lognormal(0, _STRETCH + unseen / 4, records)
     cycle = 1 + (wear.cycle - wear.by_row(origin)) * wear.by_row(stretch)
-    earlier = rng.uniform(0.5, 2, records) * np.median(wear.cycle[wear.last] + wear.left)
+    earlier = rng.uniform(0.5, 2, records) * life
     cycle += wear.by_row(earlier * (rng.random(records) < _CARRIED_ON + unseen / 4))
     # Rows a cycle stay as they were, or they would give the stretch away.
     merged = wear.merged * wear.by_row(stretch)
