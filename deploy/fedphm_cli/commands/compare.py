@@ -45,7 +45,9 @@ def compare(
 
 
 @app.command()
+@with_data_options
 def gain(
+    reading: DataOptions,
     config: Annotated[Path, typer.Argument(metavar="NAME.toml", help="Your node's config.")],
     model: Annotated[
         Path | None, typer.Argument(help="A delivered model (default: the one in use).")
@@ -64,6 +66,7 @@ def gain(
     if out:
         check_new(out)
     node = read_node_config(config, data=data, folder=folder)
+    node = node.model_copy(update={"data": reading.over(node.data)})
     model = model or model_in_use(node)
     delivered = load_model(model)
     if not test:
@@ -71,7 +74,8 @@ def gain(
 
     from fedphm.learning.comparison import Comparison, DataOwner, attempt
 
-    test_data = node.data.without_events().at(test) if test else None
+    test_events = DataOptions(events=reading.test_events)
+    test_data = test_events.over(node.data.without_events(), test) if test else None
     test_set = delivered.test_set(test_data) if test_data else None
     holder = DataOwner(node.name, node.data, node.policy.min_rows)
     federated = holder.federated(delivered, test_set)
