@@ -8,7 +8,7 @@ from pathlib import Path
 from flwr.app import Context, Error, Message
 from flwr.clientapp import ClientApp
 
-from fedphm.errors import EXPECTED, RefusalCode, RefusalError, message_of
+from fedphm.errors import RefusalCode, RefusalError, is_expected, message_of
 from fedphm.logs import configure_logging
 from fedphm.protocol.messages import Reply, Request
 from fedphm.types import Arrays
@@ -67,7 +67,7 @@ def _safe_error(error: Exception) -> Error:
     if isinstance(error, RefusalError):
         log.warning("this node declines: %s", error)
         return Error(error.code, error.reason)
-    is_a_bug = not isinstance(error, EXPECTED)
+    is_a_bug = not is_expected(error)
     log.error("cannot answer the server: %s", message_of(error), exc_info=is_a_bug)
     return Error(RefusalCode.FAILED, "it failed, and its own log says why")
 

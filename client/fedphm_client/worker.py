@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from fedphm.errors import EXPECTED, RefusalCode, RefusalError, message_of
+from fedphm.errors import RefusalCode, RefusalError, is_expected, message_of
 from fedphm.learning.model import Examples, Fingerprinted, Model, NodeData
 from fedphm.learning.training import train_round
 from fedphm.protocol.messages import Kind, Reply, Request
@@ -169,7 +169,9 @@ class Worker:
             data = None if records is None else NodeData(records, task.model, node.name, least)
             try:
                 self._held = Holdings(node, run, task, self._snapshots, data)
-            except EXPECTED as error:
+            except Exception as error:
+                if not is_expected(error):
+                    raise
                 reason = "it cannot use its data"
                 raise RefusalError(RefusalCode.BAD_DATA, reason, message_of(error)) from error
         return self._held

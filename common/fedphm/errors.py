@@ -1,5 +1,6 @@
 """The exception tree. Every message is written for the user: place, cause and remedy."""
 
+import errno
 import os
 from enum import IntEnum
 
@@ -55,11 +56,22 @@ class RefusalError(FedphmError):
 
 
 EXPECTED = (FedphmError, OSError, MemoryError)
-"""Errors that are no fault of the program's, and so get a message instead of a traceback."""
+_NO_MEMORY = ("can't allocate memory", "can't start new thread")  # torch's and Python's words
+
+
+def is_expected(error: BaseException) -> bool:
+    """Whether it is no fault of the program's, and so gets a message instead of a traceback."""
+    return isinstance(error, EXPECTED) or is_out_of_memory(error)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, RuntimeError):
+        return any(words in str(error) for words in _NO_MEMORY)
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
 
 
 def message_of(error: BaseException) -> str:
-    if isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         return "out of memory; free some, use a machine with more, or give it less data at a time"
     if isinstance(error, OSError):
         place = f"{os.fsdecode(error.filename)}: " if error.filename else ""

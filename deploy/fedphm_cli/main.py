@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from fedphm import __version__
-from fedphm.errors import EXPECTED, message_of
+from fedphm.errors import is_expected, message_of
 from fedphm.logs import configure_logging
 from fedphm_cli import garbage, imports
 from fedphm_cli.commands import (
@@ -77,7 +77,9 @@ def execute() -> int:
                     sys.stdout.flush()
     except SystemExit as ending:  # Typer's way to end, well or badly
         return int(ending.code or 0)
-    except EXPECTED as error:
+    except Exception as error:
+        if not is_expected(error):
+            raise
         log.error("%s", message_of(error))
     return 1
 

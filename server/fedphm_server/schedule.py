@@ -12,7 +12,7 @@ from pathlib import Path
 
 from flwr.serverapp import Grid
 
-from fedphm.errors import EXPECTED, FedphmError, message_of
+from fedphm.errors import FedphmError, is_expected, message_of
 from fedphm.views.text import duration_text
 from fedphm_server.dashboard.report import write_report
 from fedphm_server.federation.delivery import Delivery, abandon
@@ -55,7 +55,7 @@ class Schedule:
         try:
             self._run(self._plan(folder.path))
         except Exception as error:
-            cause, expected = message_of(error), isinstance(error, EXPECTED)
+            cause, expected = message_of(error), is_expected(error)
             log.error("the run in %s failed: %s", folder.path, cause, exc_info=not expected)
             with suppress(FedphmError, OSError):  # the disk may be what failed
                 folder.give_up(cause_of(error))

@@ -6,7 +6,7 @@ from pathlib import Path
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from fedphm.errors import FederationError, FedphmError, message_of
+from fedphm.errors import FederationError, FedphmError, is_out_of_memory, message_of
 from fedphm.io.toml import read_toml
 from fedphm.logs import configure_logging
 from fedphm.registry import load_task, parse_config
@@ -54,7 +54,7 @@ def _deliver_again(job: Job, grid: Grid) -> None:
 
 
 def cause_of(error: BaseException) -> str:
-    if isinstance(error, FedphmError | MemoryError):
+    if isinstance(error, FedphmError) or is_out_of_memory(error):
         return message_of(error)
     if isinstance(error, Exception):
         return "the server failed; see its log"

@@ -17,7 +17,7 @@ import psutil
 import pytest
 import typer
 
-from breakage import out_of_memory_in_reading
+from breakage import out_of_memory_in_reading, out_of_memory_in_scoring
 from fedphm_cli.main import app
 from harness import QUICK, rounds, summary, until, weights
 
@@ -31,6 +31,7 @@ def test_a_run_learns_and_its_model_gives_the_servers_figures(fedphm, fleet, tmp
     done = subprocess.run(command, capture_output=True, text=True, timeout=200, check=True)
     assert done.stdout == ""
     assert done.stderr.count("nodes 4/4") == 20
+    assert "warning:" not in done.stderr
     imported = Counter(re.findall(r"^import time:.*\| +(\S+)$", done.stderr, re.MULTILINE))
     assert imported["torch.nn"] == imported["httpcore._api"] == 1  # for all five processes
     assert not imported.keys() & {"sqlalchemy", "urllib3", "matplotlib", "sklearn"}
@@ -155,6 +156,17 @@ def test_a_malformed_file_is_reported_once_by_line(fedphm, fleet, tmp_path):
 def test_running_out_of_memory_is_one_message(fedphm, fleet):
     run = fedphm("run", "--data", fleet, "--out", "run", prepare=out_of_memory_in_reading)
     run.fails("out of memory")
+
+
+def test_torch_running_out_of_memory_is_one_message_too(fedphm, fleet):
+    run = fedphm("run", "--data", fleet, "--out", "run", prepare=out_of_memory_in_scoring)
+    assert "killed" not in run.fails("out of memory").err
+
+
+def test_a_node_process_that_is_killed_is_named_with_the_likely_cause(fedphm, fleet):
+    run = fedphm("run", "--data", fleet, "--out", "run", *ENDLESS).says("round    1/")
+    max(run.children(), key=lambda child: child.pid).kill()
+    run.says("was killed, most likely for lack of memory").says("nodes 3/4")
 
 
 def test_a_busy_port_is_named(fedphm, fleet):

@@ -24,6 +24,14 @@ def out_of_memory_in_reading():
     RulTask.read_training = lambda *_: np.empty(1 << 60, np.uint8)
 
 
+def out_of_memory_in_scoring():
+    import torch
+
+    from fedphm.rul.evaluation.test_fleet import TestFleet
+
+    TestFleet.scorer = lambda *_: torch.empty(1 << 60, dtype=torch.uint8)
+
+
 def few_open_files():
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 2048))
 

@@ -17,13 +17,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fedphm.config import RunConfig
-from fedphm.errors import EXPECTED, FedphmError, message_of
+from fedphm.errors import FedphmError, is_expected, message_of
 from fedphm.io.listener import listen
 from fedphm.source import Share, Source
 from fedphm.task import Task
 from fedphm.views.site import Site
 from fedphm_cli import garbage, imports
-from fedphm_cli.launch.processes import forked, receive
+from fedphm_cli.launch.processes import forked, receive, warning_of_kills
 from fedphm_client.config import read_node_config
 from fedphm_client.snapshot import Snapshot
 from fedphm_server.dashboard.report import write_report
@@ -66,7 +66,9 @@ def run_locally(job: Job, data: Source, dashboard: Site | None, port: int = 0) -
 
             garbage.settle()
             all_read = multiprocessing.Event()
-            nodes.enter_context(forked(partial(_node, f, config, sock, all_read) for f in files))
+            works = (partial(_node, file, config, sock, all_read) for file in files)
+            reports = nodes.enter_context(forked(works))
+            nodes.enter_context(warning_of_kills(reports, [file.stem for file in files]))
             job.starting_point()  # reads the test set
             for reader in readers:  # only the first complaint, since the nodes share their data
                 if complaint := receive(reader, config.round_timeout, "reading the data"):
@@ -86,13 +88,15 @@ def _read_ahead(file: Path, task: Task, report: Connection) -> None:
     complaint = ""
     try:
         _handover(file).save_records(task.read_training(read_node_config(file).data))
-    except EXPECTED as error:
+    except Exception as error:
+        if not is_expected(error):
+            raise
         complaint = message_of(error)
     report.send_bytes(complaint.encode())
 
 
 def _node(
-    file: Path, config: RunConfig, sock: socket.socket, all_read: Event, _: Connection
+    file: Path, config: RunConfig, sock: socket.socket, all_read: Event, report: Connection
 ) -> None:
     from fedphm_client.node import serve
     from fedphm_client.worker import Worker
@@ -108,6 +112,8 @@ def _node(
         serve(worker, once=True, wait=max(config.wait, config.round_timeout))
     except FedphmError as error:
         log.warning("%s", error)
+    finally:
+        report.send_bytes(b"")
 
 
 def _log_only_warnings() -> None:

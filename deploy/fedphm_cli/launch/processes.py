@@ -1,16 +1,19 @@
 """Forked processes that report through a pipe, and never outlive the command."""
 
 import gc
+import logging
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 from fedphm.errors import FedphmError
+
+log = logging.getLogger(__name__)
 
 Work = Callable[[Connection], None]
 
@@ -49,6 +52,26 @@ def receive(report: Connection, seconds: float, doing: str) -> str:
         return report.recv_bytes().decode()
     except EOFError:
         raise FedphmError(f"a process died while {doing}; is there enough memory?") from None
+
+
+@contextmanager
+def warning_of_kills(reports: Sequence[Connection], names: Sequence[str]) -> Iterator[None]:
+    """Meanwhile, log each process that ends without reporting. Leave before they are stopped."""
+    left = threading.Event()
+
+    def watch(report: Connection, name: str) -> None:
+        try:
+            report.recv_bytes()
+        except EOFError:
+            if not left.is_set():
+                log.warning("%s was killed, most likely for lack of memory", name)
+
+    for report, name in zip(reports, names, strict=True):
+        threading.Thread(target=watch, args=(report, name), daemon=True).start()
+    try:
+        yield
+    finally:
+        left.set()
 
 
 def _child(work: Work, report: Connection) -> None:

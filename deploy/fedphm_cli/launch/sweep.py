@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from fedphm.config import RunConfig
-from fedphm.errors import EXPECTED, ConfigError, FedphmError, message_of
+from fedphm.errors import ConfigError, FedphmError, is_expected, message_of
 from fedphm.source import Source
 from fedphm.views.site import Site
 from fedphm_cli import imports
@@ -39,7 +39,9 @@ def _run(config: RunConfig, out: Path, data: Source, resume: bool, report: Conne
     complaint = ""
     try:
         run_locally(jobs.sharing_job(config, out, data, resume=resume), data, Site())
-    except EXPECTED as error:
+    except Exception as error:
+        if not is_expected(error):
+            raise
         complaint = message_of(error)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # there is nothing left to clean up
     report.send_bytes(complaint.encode())
