@@ -97,6 +97,7 @@ class TrainedRulModel(TrainedModel):
         """
         source = data if isinstance(data, Source) else Source(path=data)
         test = cast(TestFleet, self.test_set(source))
+        self.model.check_phases(test.fleet.phase)
         figures = self.marked(self.score(test), source.simulated)
         if seen := in_sample(self, test.fleet, training):
             log.warning(
@@ -130,12 +131,19 @@ class TrainedRulModel(TrainedModel):
         if not isinstance(data, pd.DataFrame | Source):
             data = Source(path=data)
         records = Records(data, self.model.config, events)
+        self.model.check_phases(records.phase)
         _ = self.network  # built once, before threads share it
         return records
 
     def read(self, data: Data, events: Data | None = None) -> Fleet:
         """All the screened histories, in memory."""
         return self.open(data, events).whole()
+
+    def read_training(self, source: Source) -> Fleet:
+        """The lives that a node would train on, with how each ended."""
+        fleet = cast(Fleet, self.task.read_training(source))
+        self.model.check_phases(fleet.phase)
+        return fleet
 
     def forecast(self, fleet: Fleet, rows: Array, *, withheld: bool = False) -> FleetForecast:
         """At those rows. With `withheld`, by the member whose fold each engine is in."""

@@ -29,6 +29,7 @@ class Records:
         self.columns = data.columns if isinstance(data, Source) else {}
         """The federation's name for a column, to the airline's."""
         self._config, self._fleet = config, open_fleet(data, config, events)
+        self.phase = self._fleet.phase
         self._screen, self.calendar = Screen(self._fleet), Calendar.of(self._fleet)
 
     def each(

@@ -78,11 +78,9 @@ class Backtest(BaseModel):
 def past_records(trained: TrainedRulModel, source: Source) -> Fleet:
     """What a node would train on, or else histories that say nothing of their ends."""
     try:
-        fleet = trained.task.read_training(source)
+        return trained.read_training(source)
     except DataError:
         return trained.read(source)  # which refuses in its turn if the fault is another
-    assert isinstance(fleet, Fleet)
-    return fleet
 
 
 def backtest(

@@ -34,9 +34,10 @@ class Challenge:
 def challenge(new: TrainedRulModel, in_use: TrainedRulModel, source: Source) -> Challenge | None:
     """None if the engines that both withheld have had too few failures."""
     models = new, in_use
-    fleets = [_records(new, source)] * 2
+    fleets = [new.read_training(source)] * 2
     if _columns(new) != _columns(in_use):
-        fleets[1] = _records(in_use, source)
+        fleets[1] = in_use.read_training(source)
+    in_use.model.check_phases(fleets[1].phase)
     if not np.array_equal(fleets[0].units, fleets[1].units):
         return None  # an export came between the two readings
     fair = withheld_lives(new.model, fleets[0]) & withheld_lives(in_use.model, fleets[0])
@@ -63,12 +64,6 @@ def challenge(new: TrainedRulModel, in_use: TrainedRulModel, source: Source) -> 
         engines=len(weights),
         failures=int(fleets[0].known[lives].sum()),
     )
-
-
-def _records(trained: TrainedRulModel, source: Source) -> Fleet:
-    fleet = trained.task.read_training(source)
-    assert isinstance(fleet, Fleet)
-    return fleet
 
 
 def _columns(trained: TrainedRulModel) -> object:
