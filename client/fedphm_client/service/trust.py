@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from fedphm.errors import EXPECTED, FedphmError, message_of
+from fedphm.errors import FedphmError, is_expected, message_of
 from fedphm.rul.check import check_records
 from fedphm.rul.model import TrainedRulModel
 from fedphm.rul.operations.backtest import backtest, past_records
@@ -36,7 +36,7 @@ def review(trained: TrainedModel, source: Source) -> Review:
         try:
             found[name] = make()
         except Exception as error:
-            if not isinstance(error, EXPECTED):
+            if not is_expected(error):
                 log.exception("the %s failed", name)
             faults[name] = message_of(error)
     return Review(**found, faults=faults)

@@ -12,7 +12,7 @@ from typing import NoReturn
 import pandas as pd
 
 from fedphm import load_model
-from fedphm.errors import EXPECTED, message_of
+from fedphm.errors import is_expected, message_of
 from fedphm.gear.model import TrainedGearModel
 from fedphm.rul.model import TrainedRulModel
 from fedphm.rul.records import Records
@@ -80,7 +80,7 @@ class Watcher:
         try:
             self._refresh()
         except Exception as error:
-            expected = isinstance(error, EXPECTED)
+            expected = is_expected(error)
             cause = message_of(error) if expected else f"{type(error).__name__}: {error}"
             if cause != self.fault:
                 what = "keeping the last forecasts" if self.edition else "no forecasts yet"
