@@ -52,7 +52,7 @@ def _figures(found: Challenge, unit: str) -> str:
 
 def _fits(trained: TrainedRulModel, data: Source) -> bool:
     try:
-        trained.model.scale(trained.task.read_training(data))  # type: ignore[arg-type]
+        trained.model.scale(trained.read_training(data))
     except FedphmError:
         return False
     return True
