@@ -55,13 +55,12 @@ class RefusalError(FedphmError):
         self.reason = reason
 
 
-EXPECTED = (FedphmError, OSError, MemoryError)
 _NO_MEMORY = ("can't allocate memory", "can't start new thread")  # torch's and Python's words
 
 
 def is_expected(error: BaseException) -> bool:
     """Whether it is no fault of the program's, and so gets a message instead of a traceback."""
-    return isinstance(error, EXPECTED) or is_out_of_memory(error)
+    return isinstance(error, FedphmError | OSError) or is_out_of_memory(error)
 
 
 def is_out_of_memory(error: BaseException) -> bool:
