@@ -246,9 +246,9 @@ class RulModel(Model):
             spread = link(self.horizon, own.shift) * self.constants.guess
             scale = np.sqrt(own.scale**2 + disagreement**2 + evidence.guessed * spread**2)
             own = replace(own, scale=scale * (1 + np.sqrt(evidence.too_old)))
-            half = np.array(0.5)
-            weights = evidence.weights(
-                trust, self.constants.ignorance, warns=own.life_at(half) < age_only.life_at(half)
-            )
+            median, by_age = (each.life_at(np.array(0.5)) for each in (own, age_only))
+            # Ignorance makes room for an early failure, and must not put off one that is near.
+            ignorance = self.constants.ignorance * np.clip(median / self.horizon, 0, 1) ** 2
+            weights = evidence.weights(trust, ignorance, warns=median < by_age)
         cap = self.limit
         return Forecast(own, age_only, *weights, self.horizon, cap, stated, raw.clip(0, cap))

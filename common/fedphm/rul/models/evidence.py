@@ -77,7 +77,7 @@ class Evidence:
     def stale(self) -> Array:
         return np.asarray(~self.informed | (self.elapsed > _STALE * self.time_scale))
 
-    def weights(self, trust: float, ignorance_at_most: float, warns: Array) -> tuple[Array, Array]:
+    def weights(self, trust: float, ignorance_at_most: Array, warns: Array) -> tuple[Array, Array]:
         """Of the network and of ignorance. An unlike engine keeps half of a warning."""
         fresh = np.exp(-np.square(self.elapsed / self.time_scale)) * self.informed
         ignorance = ignorance_at_most * np.maximum(self.novelty, self.too_old**2)

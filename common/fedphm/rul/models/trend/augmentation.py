@@ -17,6 +17,7 @@ _SPARSE = 0.15  # share of engines with rows left out
 _SPARSEST = 0.1  # share of rows that such an engine keeps, at least
 _UNCOUNTED = 0.1  # share of mid-life records that count cycles from their own start
 _CARRIED_ON = 0.04  # share of records whose count carries on from an earlier life
+_YOUNG_CARRIED_ON = 0.25  # added to that, if no life has been seen to end
 _STRETCH = 0.15  # standard deviation of the log of the factor on an engine's time
 
 
@@ -34,10 +35,10 @@ def vary_records(wear: Wear, rng: np.random.Generator, life: float, unseen: floa
 
     records = len(wear.units)
     origin = np.where(rng.random(records) < _UNCOUNTED, wear.cycle[wear.first], 1)
-    stretch = rng.lognormal(0, _STRETCH + unseen / 4, records)
+    stretch = rng.lognormal(0, _STRETCH, records)
     cycle = 1 + (wear.cycle - wear.by_row(origin)) * wear.by_row(stretch)
     earlier = rng.uniform(0.5, 2, records) * life
-    cycle += wear.by_row(earlier * (rng.random(records) < _CARRIED_ON + unseen / 4))
+    cycle += wear.by_row(earlier * (rng.random(records) < _CARRIED_ON + _YOUNG_CARRIED_ON * unseen))
     # Rows a cycle stay as they were, or they would give the stretch away.
     merged = wear.merged * wear.by_row(stretch)
     return replace(wear, cycle=cycle, left=wear.left * stretch, merged=merged)

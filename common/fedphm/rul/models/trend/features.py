@@ -70,7 +70,7 @@ class Features:
     def maintenance(self) -> Array:
         """How often the life has had maintenance, and how long ago, as far as its record shows."""
         fleet, at = self._fleet, self._at
-        latest = fleet.latest((fleet.seen == 1) | (np.diff(fleet.maintained, prepend=0) > 0))[at]
+        latest = fleet.latest((fleet.seen == 1) | (np.diff(fleet.maintained, prepend=0) > 0), at)
         return np.column_stack([fleet.maintained[at], fleet.cycle[at] - fleet.cycle[latest]])
 
     def _mean(self, values: Array, memory: float) -> Array:

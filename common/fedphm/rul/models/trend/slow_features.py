@@ -98,11 +98,7 @@ def pool_mixtures(pool: Pool, stats: Arrays) -> Array:
 
 def wear_signals(fleet: ScaledFleet, mixtures: Array) -> Array:
     """(rows, signals)"""
-    if len(mixtures) == 1:
-        return np.asarray(fleet.sensors @ mixtures[0, :-1] + mixtures[0, -1])
-    signals = np.empty((len(fleet.regime), mixtures.shape[-1]))
-    group = fleet.regime % len(mixtures)
-    for index, mixture in enumerate(mixtures):
-        rows = group == index
-        signals[rows] = fleet.sensors[rows] @ mixture[:-1] + mixture[-1]
-    return signals
+    groups, rows = len(mixtures), len(fleet.regime)
+    in_each = fleet.sensors @ np.hstack(list(mixtures[:, :-1])) + mixtures[:, -1].ravel()
+    own = np.arange(rows) * groups + fleet.regime % groups
+    return np.asarray(in_each.reshape(rows * groups, -1).take(own, axis=0))
