@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from benchmarks.runs import data, heading, row
+from benchmarks.runs import data, heading, row, scratch
 from engines import shares
 from fedphm.learning.model import NodeData
 from fedphm.learning.training import train_round
@@ -26,6 +26,7 @@ from fedphm.protocol.sums import add_up
 from fedphm.registry import load_task, parse_config
 from fedphm.rul.data.partition import assign_engines
 from fedphm.rul.data.reader import read_training
+from fedphm.rul.data.simulator.nasa_format import simulate_fleet
 from fedphm.rul.evaluation.metrics import error_metrics, error_sums, interval_metrics
 from fedphm.rul.forecast_table import forecast_table
 from fedphm.source import Source
@@ -58,6 +59,10 @@ def federate(config, fleets):
 
 @cache
 def engines(subset):
+    if subset == "simulated":  # whose wear, unlike NASA's, is no slower in a longer life
+        with scratch() as folder:
+            simulate_fleet(folder, engines=100, seed=1)
+            return read_training(Source(path=folder), parse_config({}))
     return read_training(Source(path=data("cmapss"), subset=subset), parse_config({}))
 
 
@@ -98,7 +103,7 @@ def failed_only(fleet):
 @dataclass(frozen=True)
 class Case:
     source: str
-    """One of NASA's subsets, or a real set."""
+    """One of NASA's subsets, the simulator's fleet, or a real set."""
     horizon: int = 125
     options: dict = field(default_factory=dict)
     trouble: Callable = lambda fleet, seed: fleet
@@ -106,7 +111,7 @@ class Case:
 
     @property
     def real(self):
-        return not self.source.startswith("FD")
+        return not self.source.startswith(("FD", "simulated"))
 
     def units(self, config):
         if self.real:
@@ -133,6 +138,7 @@ CASES = {
     "censored": Case("FD004", trouble=censor),
     "in-service": Case("FD004", trouble=in_service),
     "young": Case("FD004", trouble=young),
+    "simulated-young": Case("simulated", trouble=young),
     "one-failing-node": Case("FD001", trouble=one_failing_node),
     "batteries": Case("batteries", 1000, {"settings": "", "sensors": f"{_CELL},capacity"}),
     "no-capacity": Case("batteries", 1000, {"settings": "", "sensors": _CELL}),
