@@ -82,6 +82,7 @@ class TestFleet:
     def scorer(self, model: RulModel) -> Callable[[TrainedModel], Metrics]:
         """Only a finished model has a calibration. Until then a sample keeps each round cheap."""
         fleet, count = self.fleet, len(self.fleet.cycle)
+        model.check_phases(fleet.phase)
 
         @cache
         def rows(step: int) -> _Rows:

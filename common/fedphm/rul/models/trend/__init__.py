@@ -59,7 +59,7 @@ class Trend(RulModel):
     name = "trend"
     defaults: ClassVar = {"rounds": 80, "local_epochs": 10, "local_steps": 20} | {
         "batch_size": 256,
-        "lr": 0.005,
+        "lr": 0.007,
         "weight_decay": 0.1,
         "server_momentum": 0.7,
     }
@@ -68,7 +68,7 @@ class Trend(RulModel):
     class Constants(RulConstants):
         outputs: Literal[1, 2] = 2
         members: Width = 10
-        hidden: tuple[Width, ...] = (24, 24)
+        hidden: tuple[Width, ...] = (32, 32)
         memories: tuple[float, ...] = (0.03, 0.09, 0.25, 0.7, 2.0)
         """Of the exponential averages, in time scales."""
         extrapolations: tuple[float, ...] = (0.03, 0.09, 0.25)

@@ -17,8 +17,10 @@ _SPARSE = 0.15  # share of engines with rows left out
 _SPARSEST = 0.1  # share of rows that such an engine keeps, at least
 _UNCOUNTED = 0.1  # share of mid-life records that count cycles from their own start
 _CARRIED_ON = 0.04  # share of records whose count carries on from an earlier life
-_YOUNG_CARRIED_ON = 0.25  # added to that, if no life has been seen to end
-_STRETCH = 0.15  # standard deviation of the log of the factor on an engine's time
+_YOUNG_CARRIED_ON = 0.6  # added to that, if no life has been seen to end
+# The standard deviation of the log of the factor on an engine's time. More suits a young fleet
+# whose long lives wear slowly, and makes forecasts too late in one whose wear only sets in later.
+_STRETCH = 0.12
 
 
 def vary_records(wear: Wear, rng: np.random.Generator, life: float, unseen: float = 0) -> Wear:
