@@ -77,7 +77,7 @@ class Trend(RulModel):
         """Time scales that such a line may reach ahead."""
         baselines: tuple[float, ...] = (0.2,)
         """Time scales from the start of a history."""
-        gain_spreads: tuple[float, float] = (0.07, 0.25)
+        gain_spreads: tuple[float, float] = (0.07, 0.35)
         """For `vary_signals`. The second is per other signal, over the root of the failures."""
         oldest: float = 4
         """Standard deviations of the training cycles: an older engine counts as that old."""

@@ -11,7 +11,7 @@ import numpy as np
 from fedphm.rul.models.trend.wear import Wear
 from fedphm.types import Array
 
-_MID_LIFE = 0.5  # share of engines whose record is broken off and begun again
+_MID_LIFE = 0.6  # share of engines whose record is broken off and begun again
 _BREAKS = 2  # in such a record, on average
 _SPARSE = 0.15  # share of engines with rows left out
 _SPARSEST = 0.1  # share of rows that such an engine keeps, at least
@@ -20,7 +20,7 @@ _CARRIED_ON = 0.04  # share of records whose count carries on from an earlier li
 _YOUNG_CARRIED_ON = 0.6  # added to that, if no life has been seen to end
 # The standard deviation of the log of the factor on an engine's time. More suits a young fleet
 # whose long lives wear slowly, and makes forecasts too late in one whose wear only sets in later.
-_STRETCH = 0.12
+_STRETCH = 0.11
 
 
 def vary_records(wear: Wear, rng: np.random.Generator, life: float, unseen: float = 0) -> Wear:
