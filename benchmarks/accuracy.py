@@ -1,6 +1,6 @@
 """Remaining-life accuracy on NASA's test engines.
 
-    python -m benchmarks.accuracy [paper] [trend] [unlike] [censored] [serving]
+    python -m benchmarks.accuracy [paper] [trend] [troubles] [unlike] [censored] [serving]
 
 Every accuracy figure is the mean of five seeds' final models, each trained by the real command.
 """
@@ -10,7 +10,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from benchmarks.cross_validation import censor, engines, failed_only, in_service
+from benchmarks.cross_validation import (
+    censor,
+    engines,
+    failed_only,
+    in_service,
+    one_failing_node,
+    young,
+)
 from benchmarks.runs import SEEDS, data, federate, heading, main, row, scratch
 from engines import as_frame, shares
 from fedphm import load_model
@@ -99,6 +106,35 @@ def trend():
     row("Prognostic horizon, cycles", horizon["mean"], round(horizon.n))
 
 
+def troubles():
+    """The files are not NASA's own, so the cap comes from the data, as on an airline's fleet."""
+    heading("Trend, last cycles, scored at 125", "Cap", "RMSE", "Range over seeds", "Coverage")
+    _troubled("FD001, as it is", "FD001")
+    _troubled("FD001, lives 50 times as long", "FD001", slower=50)
+    _troubled("FD001, one failing node", "FD001", one_failing_node)
+    _troubled("FD004, young", "FD004", young)
+
+
+def _troubled(name, subset, trouble=lambda fleet, seed: fleet, slower=1):
+    test = read_test(Source(path=data("cmapss"), subset=subset), CONFIG)
+    training, rows = (
+        as_frame(replace(fleet, cycle=1 + (fleet.cycle - 1) * slower))
+        for fleet in (trouble(engines(subset), 0), test)
+    )
+    true, errors, covered = test.left.clip(max=125), [], []
+    with scratch() as folder:
+        training.to_parquet(file := folder / "fleet.parquet")
+        for seed in SEEDS:
+            federate(folder / str(seed), "--data", file, *TREND, "--seed", seed)
+            model = load_model(folder / str(seed))
+            forecasts = model.predict(rows.drop(columns="failed"))[["rul", "rul_low", "rul_high"]]
+            mean, low, high = (forecasts / slower).clip(upper=125).to_numpy().T
+            errors.append(np.sqrt(np.mean((mean - true) ** 2)))
+            covered.append(np.mean((low <= true) & (true <= high)))
+    spread = f"{min(errors):.2f} to {max(errors):.2f}"
+    row(name, model.model.cap, float(np.mean(errors)), spread, f"{np.mean(covered):.3f}")
+
+
 def unlike():
     table("Trend, unlike nodes, last cycles, cap 125")
     with scratch() as folder:
@@ -149,4 +185,4 @@ def _treatments(title, cut_short):
 
 
 if __name__ == "__main__":
-    main(paper, trend, unlike, censored, serving)
+    main(paper, trend, troubles, unlike, censored, serving)
