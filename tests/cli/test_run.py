@@ -201,7 +201,7 @@ def test_help_groups_options_by_task_and_shows_each_models_default(fedphm):
         "With --task"
     )
     assert "--column" in shared
-    assert "[default: 20 for rul mlp; 80 for rul trend; 40 for gear mlp]" in shared
+    assert "[default: 20 for rul mlp; 100 for rul trend; 40 for gear mlp]" in shared
     assert ("--sensors" in rul, "--sensors" in gear, "--levels" in gear) == (True, False, True)
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _PAST_THE_CAP = 1.2  # caps up to which a life counts, so that a forecast at the cap is not an edge
+_EMPHASIS = 0.5  # power of the scale that weights a row (Seitzer et al., 2022), or sure rows rule
 _LINEAR = 1e7  # a shift so large that the link changes nothing
 
 
@@ -88,8 +89,7 @@ class LogisticHead(MeanHead):
         scale = softplus(width - 1) + self.constants.least_scale
         residual = (label - location) / scale
         unlikely = softplus(residual) + exact * (softplus(-residual) + scale.log())
-        # Weighted by the scale (Seitzer et al., 2022), or the rows that are sure would rule.
-        return (unlikely * scale.detach() * trains).sum() / len(label)
+        return (unlikely * scale.detach() ** _EMPHASIS * trains).sum() / len(label)
 
     def median(self, outputs: Array) -> Array:
         linked = (

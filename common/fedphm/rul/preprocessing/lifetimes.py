@@ -97,6 +97,11 @@ class LifeTable:
         return np.asarray(np.interp(reached, self.hazard, self.ages) - age)
 
     @property
+    def unseen(self) -> float:
+        """The share of lives that outlast all records."""
+        return float(self.survival(np.zeros(()), self.oldest))
+
+    @property
     def typical_life(self) -> float:
         """The median, but not far beyond all that has been seen."""
         return min(float(self.life_at(np.zeros(()), np.array(0.5))), 1.5 * float(self.oldest))

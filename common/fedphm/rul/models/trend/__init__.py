@@ -14,7 +14,7 @@ from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.models.base import RulModel
 from fedphm.rul.models.constants import RulConstants, Width
 from fedphm.rul.models.examples import FleetExamples
-from fedphm.rul.models.trend.augmentation import vary_records, vary_signals
+from fedphm.rul.models.trend.augmentation import gain_spreads, vary_records, vary_signals
 from fedphm.rul.models.trend.features import Features
 from fedphm.rul.models.trend.health_index import FailureProducts, pool_health_index
 from fedphm.rul.models.trend.slow_features import PairProducts, pool_mixtures, wear_signals
@@ -30,7 +30,6 @@ _SAMPLE = 20_000  # rows of a node that standardize the features
 _FIRST_MOMENTS = 0.025  # time scales, for a second baseline
 _DENSE = 750  # rows a life, from which that baseline is more than noise
 _DRAWN = 2  # rows for each one that is trained on, so that a round meets more engines
-_MOST_CROWDED = 2
 _FEW_UNITS = 10
 _OTHERS = 0.35  # the weight that other signals start with beside the health index
 
@@ -57,10 +56,10 @@ class FeatureMoments(Query[NodeData[Fleet]]):
 
 class Trend(RulModel):
     name = "trend"
-    defaults: ClassVar = {"rounds": 80, "local_epochs": 10, "local_steps": 20} | {
+    defaults: ClassVar = {"rounds": 100, "local_epochs": 10, "local_steps": 20} | {
         "batch_size": 256,
         "lr": 0.007,
-        "weight_decay": 0.1,
+        "weight_decay": 0.04,
         "server_momentum": 0.7,
     }
     queries = (*RulModel.queries, PairProducts, FailureProducts, FeatureMoments)
@@ -77,8 +76,8 @@ class Trend(RulModel):
         """Time scales that such a line may reach ahead."""
         baselines: tuple[float, ...] = (0.2,)
         """Time scales from the start of a history."""
-        gain_spreads: tuple[float, float] = (0.07, 0.35)
-        """For `vary_signals`. The second is per other signal, over the root of the failures."""
+        gain_spreads: tuple[float, float] = (0, 0)
+        """For `vary_signals`. Pooling sets them."""
         oldest: float = 4
         """Standard deviations of the training cycles: an older engine counts as that old."""
 
@@ -89,10 +88,8 @@ class Trend(RulModel):
         stats["mixtures"] = pool_health_index(pool, stats)
         if stats["counted/rows"] > _DENSE * stats["counted/lives"]:
             stats["constants/baselines"] = np.array([*self.constants.baselines, _FIRST_MOMENTS])
-        # The more signals there are for the failures, the more easily they tell engines apart.
-        signals, spreads = stats["mixtures"].shape[-1], self.constants.gain_spreads
-        crowding = min((signals - 1) / np.sqrt(stats["counted/failures"]), _MOST_CROWDED)
-        stats["constants/gain_spreads"] = np.array(spreads) * [1, crowding]
+        signals, unseen = stats["mixtures"].shape[-1], self.with_stats(stats).life_table.unseen
+        stats["constants/gain_spreads"] = gain_spreads(signals, stats["counted/failures"], unseen)
         model = self.with_stats(stats)
         zero = np.zeros((1, model.width))
         moments = Moments.from_sums(pool(FeatureMoments(stats, zero)), zero)
@@ -125,8 +122,8 @@ class Trend(RulModel):
 
     def varied(self, wear: Wear, rng: np.random.Generator, rows: int) -> Wear:
         """A fresh draw of about that many rows to train on."""
-        unseen = float(self.life_table.survival(np.zeros(()), self.life_table.oldest))
-        wear = vary_records(wear.draw(rng, rows), rng, self.life_table.typical_life, unseen)
+        lives = self.life_table
+        wear = vary_records(wear.draw(rng, rows), rng, lives.typical_life, lives.unseen)
         return vary_signals(wear, rng, self.constants.gain_spreads)
 
     def features(self, wear: Wear, at: Array) -> Array:
