@@ -1,6 +1,6 @@
 """Remaining-life accuracy on NASA's test engines.
 
-    python -m benchmarks.accuracy [paper] [trend] [troubles] [unlike] [censored] [serving]
+    python -m benchmarks.accuracy [paper] [trend] [troubles] [nodes] [unlike] [censored] [serving]
 
 Every accuracy figure is the mean of five seeds' final models, each trained by the real command.
 """
@@ -135,6 +135,13 @@ def _troubled(name, subset, trouble=lambda fleet, seed: fleet, slower=1):
     row(name, model.model.cap, float(np.mean(errors)), spread, f"{np.mean(covered):.3f}")
 
 
+def nodes():
+    table("FD004 on 32 nodes, last cycles")
+    for model in ("mlp", "trend"):
+        with scratch() as folder:
+            report(model, seeds(folder, *nasa("FD004"), "--model", model, "--nodes", 32))
+
+
 def unlike():
     table("Trend, unlike nodes, last cycles, cap 125")
     with scratch() as folder:
@@ -185,4 +192,4 @@ def _treatments(title, cut_short):
 
 
 if __name__ == "__main__":
-    main(paper, trend, troubles, unlike, censored, serving)
+    main(paper, trend, troubles, nodes, unlike, censored, serving)

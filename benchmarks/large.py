@@ -1,6 +1,7 @@
 """A SIMULATED fleet of a real one's size, beside release 0.1.0 and the peers.
 
     python -m benchmarks.large [training] [old_training] [rival] [rounds] [predicting] [limit]
+    python -m benchmarks.large engines
 
 500 engines of 10,000 cycles, unless FEDPHM_BENCHMARK_ENGINES sets another number. Every figure is
 of a whole command, from launch to exit, and memory is that of its largest process. `old_training`
@@ -98,11 +99,15 @@ def some_model(release):
     return trained(release, fleet(24), "--cap", CAP, "--rounds", 3)[1]
 
 
-def rmse(printed):
+def rmse(printed, test=None, cap=CAP):
     """At the latest cycles of the engines in service, with truth and forecast capped."""
-    truth = pd.read_parquet(fleet(in_service=True), columns=["unit", "rul"]).groupby("unit").last()
+    truth = (
+        pd.read_parquet(test or fleet(in_service=True), columns=["unit", "rul"])
+        .groupby("unit")
+        .last()
+    )
     forecast = pd.read_csv(io.StringIO(printed), index_col="unit")
-    return float(np.sqrt(np.mean((forecast["rul"].clip(0, CAP) - truth["rul"].clip(0, CAP)) ** 2)))
+    return float(np.sqrt(np.mean((forecast["rul"].clip(0, cap) - truth["rul"].clip(0, cap)) ** 2)))
 
 
 @cache
@@ -156,6 +161,15 @@ def _round(release, data):
     return median(record["seconds"] for record in records)
 
 
+def engines():
+    """Whether more data buys accuracy. Lives are as long as NASA's, and 2,000 others are tested."""
+    heading("Training engines", "seconds", "test RMSE, cap 125")
+    test = fleet(2000, 180, in_service=True)
+    for count in (250, 2500, 25_000):
+        run, model = trained(new, fleet(count, 245), "--cap", 125)
+        row(count, run.seconds, rmse(new("predict", model, test).output, test, 125))
+
+
 def predicting():
     for suffix, read in (("parquet", "parquet.read_table"), ("csv", "csv.read_csv")):
         data = fleet(in_service=True, suffix=suffix)
@@ -194,4 +208,4 @@ def _ratios(theirs, ours, *rest):
 
 if __name__ == "__main__":
     with _scratch:
-        main(training, old_training, rival, rounds, predicting, limit)
+        main(training, old_training, rival, rounds, engines, predicting, limit)

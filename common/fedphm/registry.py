@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 TASKS: dict[str, type[RunConfig]] = {"rul": RulConfig, "gear": GearConfig}
 """Each has a package of its name, with `task.py` and `models/`."""
+MANY_NODES = 12
 
 
 @cache
@@ -38,7 +39,11 @@ def parse_config(values: Mapping[str, Any], place: Callable[[str], str] = str) -
         raise ConfigError(f"{place('task')}: choose {' or '.join(TASKS)}")
     if model not in models(task):
         raise ConfigError(f"{place('model')}: this task has {' and '.join(sorted(models(task)))}")
-    return validate(TASKS[task], {**models(task)[model].defaults, **values}, place)
+    kind = models(task)[model]
+    config = validate(TASKS[task], {**kind.defaults, **values}, place)
+    if config.nodes < MANY_NODES or values.keys() & kind.defaults_for_many.keys():
+        return config
+    return validate(TASKS[task], {**kind.defaults, **kind.defaults_for_many, **values}, place)
 
 
 def recorded_config(options: Mapping[str, Any], path: Path) -> RunConfig:

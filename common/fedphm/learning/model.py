@@ -82,6 +82,8 @@ class Model(ABC):
     name: ClassVar[str]
     defaults: ClassVar[Mapping[str, Any]]
     """Of the run options."""
+    defaults_for_many: ClassVar[Mapping[str, Any]] = {}
+    """For many nodes. They work only together, so giving any one of them sets them all aside."""
     queries: ClassVar[tuple[type[Query[Any]], ...]]
     """All that a node answers for this model."""
     validation_schema: ClassVar[Schema]

@@ -25,6 +25,14 @@ class Mlp(RulModel):
         "batch_size": 1024,
         "lr": 0.05,
     }
+    # Adam would scale each node's step by its own few engines, and such steps average badly.
+    defaults_for_many: ClassVar = {
+        "optimizer": "sgd",
+        "lr": 0.7,
+        "rounds": 100,
+        "local_epochs": 3,
+        "server_momentum": 0.9,
+    }
     smooths = True
     benchmark_cap = 130
 
