@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 
 _NASA_LIFE = 200
+_WIDER_WHEN_OLD = 1.5  # added to the factor on the scale, at twice the age of any engine watched
 
 
 class Uncalibrated(NamedTuple):
@@ -245,7 +246,7 @@ class RulModel(Model):
             # A guessed reading may be off, and move the forecast as a true one of that size would.
             spread = link(self.horizon, own.shift) * self.constants.guess
             scale = np.sqrt(own.scale**2 + disagreement**2 + evidence.guessed * spread**2)
-            own = replace(own, scale=scale * (1 + np.sqrt(evidence.too_old)))
+            own = replace(own, scale=scale * (1 + _WIDER_WHEN_OLD * np.sqrt(evidence.too_old)))
             median, by_age = (each.life_at(np.array(0.5)) for each in (own, age_only))
             # Ignorance makes room for an early failure, and must not put off one that is near.
             ignorance = self.constants.ignorance * np.clip(median / self.horizon, 0, 1) ** 2

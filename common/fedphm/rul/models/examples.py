@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from fedphm.learning.network import Network
     from fedphm.rul.models.base import RulModel
 
-_MOST_VALIDATED = 4096  # rows, evenly spaced
+_MOST_VALIDATED = 8192  # rows, evenly spaced
 
 _MOST_WITHHELD = 250_000  # rows of the lives that those are taken from
 _FEWEST_FAILURES = 10  # among those lives, however long they are

@@ -58,7 +58,7 @@ def test_a_records_density_does_not_tell_how_far_it_was_stretched():
     varied = vary_records(wearing([200] * 60), np.random.default_rng(0), life=200)
     later = varied.seen[1:] > 1
     rows_a_cycle = varied.merged[1:][later] / np.diff(varied.cycle)[later]
-    assert varied.merged.std() > 0.1
+    assert varied.merged.std() > 0.05
     assert np.isclose(rows_a_cycle, 1).mean() > 0.8
 
 

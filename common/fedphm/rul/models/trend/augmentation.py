@@ -21,8 +21,8 @@ _YOUNG_CARRIED_ON = 0.6  # added to that, if no life has been seen to end
 # The standard deviation of the log of the factor on an engine's time. More suits a young fleet
 # whose long lives wear slowly, and makes forecasts too late in one whose wear only sets in later.
 _STRETCH = 0.09
-_CROWDED_GAINS, _MOST_CROWDED = (0.04, 0.4), 2  # of the health index and the others
-_YOUNG_GAIN = 0.3  # of the health index, if no life has been seen to end
+_CROWDED_GAINS, _MOST_CROWDED = (0.027, 0.27), 3  # of the health index and the others
+_YOUNG_GAIN = 0.45  # of the health index, if no life has been seen to end
 
 
 def vary_records(wear: Wear, rng: np.random.Generator, life: float, unseen: float = 0) -> Wear:
@@ -54,8 +54,8 @@ def gain_spreads(signals: int, failures: Array, unseen: float) -> Array:
     That is further where there are many signals for the failures, since these then tell engines
     apart, and where few lives have been seen to their end.
     """
-    crowding = min((signals - 1) / np.sqrt(failures), _MOST_CROWDED)
-    return np.asarray(crowding * np.array(_CROWDED_GAINS) + [unseen * _YOUNG_GAIN, 0])
+    crowding = min((signals - 1) ** 2 / float(failures), _MOST_CROWDED)
+    return np.asarray(crowding * np.array(_CROWDED_GAINS) + [unseen**2 * _YOUNG_GAIN, 0])
 
 
 def vary_signals(wear: Wear, rng: np.random.Generator, spreads: tuple[float, float]) -> Wear:
