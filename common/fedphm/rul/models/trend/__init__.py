@@ -94,19 +94,21 @@ class Trend(RulModel):
         zero = np.zeros((1, model.width))
         moments = Moments.from_sums(pool(FeatureMoments(stats, zero)), zero)
         scale = moments.scale[0]
-        scale[: signals * len(model.constants.memories + model.constants.baselines)].reshape(
-            -1, signals
-        )[:, 1:] /= _OTHERS
+        by_signal = scale[: model._wear_width].reshape(-1, signals)
+        by_signal[:, 1:] /= _OTHERS
         return stats | nest("trend", {"mean": moments.mean[0], "scale": scale})
 
     @property
     def width(self) -> int:
         """How many features there are."""
-        fixed, stats = self.constants, self.stats
-        wear = stats["mixtures"].shape[-1] * len(fixed.memories + fixed.baselines) + 4 * len(
-            fixed.extrapolations
-        )
-        return int(wear + 5 + 2 * stats["usage/duty"].sum() + 2 * stats["usage/maintained"])
+        record, extrapolations = 5, 4 * len(self.constants.extrapolations)
+        usage = 2 * self.stats["usage/duty"].sum() + 2 * self.stats["usage/maintained"]
+        return int(self._wear_width + record + extrapolations + usage)
+
+    @property
+    def _wear_width(self) -> int:
+        spans = self.constants.memories + self.constants.baselines
+        return int(self.stats["mixtures"].shape[-1] * len(spans))
 
     def wear(self, fleet: ScaledFleet) -> Wear:
         signals = wear_signals(fleet, self.stats["mixtures"])
