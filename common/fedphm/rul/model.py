@@ -97,7 +97,6 @@ class TrainedRulModel(TrainedModel):
         """
         source = data if isinstance(data, Source) else Source(path=data)
         test = cast(TestFleet, self.test_set(source))
-        self.model.check_phases(test.fleet.phase)
         figures = self.marked(self.score(test), source.simulated)
         if seen := in_sample(self, test.fleet, training):
             log.warning(

@@ -17,7 +17,7 @@ from fedphm.learning.model import NodeData, no_sums
 from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema, counts, per_row
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.preprocessing.sampling import sample_rows
+from fedphm.rul.preprocessing.sampling import sample_stretches
 from fedphm.types import Array, Arrays, nest
 
 log = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ class ChangeProducts(Query[NodeData[Fleet]]):
         }
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
-        fleet, scaling = sample_rows(node.records), node.model.with_stats(self.stats).scaling
+        fleet, scaling = sample_stretches(node.records), node.model.with_stats(self.stats).scaling
         points, regime, inside = scaling.place(fleet)
         left = scaling.residuals(fleet, points, regime) / self.stats["overall/scale"]
         _, later = fleet.pairs(inside & ~np.isnan(left).all(axis=1), by_phase=False)

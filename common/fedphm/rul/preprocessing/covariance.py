@@ -12,7 +12,7 @@ from fedphm.learning.model import NodeData
 from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema, counts, merge_sparse_bins, per_row
 from fedphm.rul.data.fleet import Fleet
-from fedphm.rul.preprocessing.sampling import sample_rows
+from fedphm.rul.preprocessing.sampling import sample_stretches
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays, nest
 
@@ -86,7 +86,7 @@ class ScoreProducts(Query[NodeData[Fleet]]):
         return {"count": counts(2, sensors, sensors), "products": products}
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
-        fleet = node.model.with_stats(self.stats).scaling.apply(sample_rows(node.records))
+        fleet = node.model.with_stats(self.stats).scaling.apply(sample_stretches(node.records))
         earlier, later = fleet.pairs(fleet.usable)
         kinds = fleet.sensors[fleet.usable], fleet.sensors[later] - fleet.sensors[earlier]
         count = np.array([m.T @ m for m in (1.0 - np.isnan(values) for values in kinds)])

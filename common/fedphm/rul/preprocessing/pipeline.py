@@ -20,7 +20,7 @@ from fedphm.rul.preprocessing.pooled_stats import (
     RegimeMoments,
     pool_regimes,
 )
-from fedphm.rul.preprocessing.sampling import sample_rows
+from fedphm.rul.preprocessing.sampling import sample_stretches
 from fedphm.rul.preprocessing.scaling import Scaling
 from fedphm.rul.preprocessing.usage import Usage, pool_usage
 from fedphm.types import Arrays, nest
@@ -39,7 +39,7 @@ class ResidualMoments(Query[NodeData[Fleet]]):
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         scaling, zero = Scaling.from_stats(self.stats), np.zeros_like(self.stats["sensors/mean"])
-        fleet = sample_rows(node.records)
+        fleet = sample_stretches(node.records)
         points, regime, inside = scaling.place(fleet)
         left = scaling.residuals(fleet, points, regime)
         return moment_sums(

@@ -24,7 +24,7 @@ from fedphm.rul.preprocessing.conditions import Conditions
 from fedphm.rul.preprocessing.lifetimes import check_alike
 from fedphm.rul.preprocessing.outlier_nodes import Consensus, profile, profile_schema
 from fedphm.rul.preprocessing.regimes import find_regimes
-from fedphm.rul.preprocessing.sampling import sample_rows
+from fedphm.rul.preprocessing.sampling import sample_stretches
 from fedphm.rul.preprocessing.scaling import Scaling, ZScore
 from fedphm.types import Array, Arrays, nest, unnest
 
@@ -42,7 +42,7 @@ class CellMoments(Query[NodeData[Fleet]]):
         return moment_schema(self.centres)
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
-        points = ZScore(**self.settings).apply(sample_rows(node.records).settings)
+        points = ZScore(**self.settings).apply(sample_stretches(node.records).settings)
         return moment_sums(points, nearest(points, self.centres), self.centres, node.min_rows)
 
 
@@ -95,7 +95,7 @@ class OverallMoments(_CheckedMoments):
     judge = Consensus.overall_misfits
 
     def values(self, node: NodeData[Fleet]) -> tuple[Array, None]:
-        fleet = sample_rows(node.records)
+        fleet = sample_stretches(node.records)
         check_alike(self.stats, fleet)
         labels, _ = fleet.labels(node.model.with_stats(self.stats).cap)
         return np.column_stack([fleet.settings, fleet.sensors, fleet.cycle, labels]), None
@@ -110,7 +110,7 @@ class RegimeMoments(_CheckedMoments):
     judge = Consensus.regime_misfits
 
     def values(self, node: NodeData[Fleet]) -> tuple[Array, Array]:
-        fleet = sample_rows(node.records)
+        fleet = sample_stretches(node.records)
         regime = nearest(ZScore(**self.settings).apply(fleet.settings), self.centres)
         return np.column_stack([fleet.settings, fleet.sensors]), regime
 
@@ -183,7 +183,7 @@ def check_against(stats: Arrays, node: NodeData[Fleet]) -> None:
     check_alike(stats, node.records)
     consensus, settings = unnest("norm", stats), unnest("settings", stats)
     RegimeMoments(consensus["usual"][0], consensus, settings, stats["regimes/mean"]).answer(node)
-    if Scaling.from_stats(stats).apply(sample_rows(node.records)).out_of_range.mean() > 0.5:
+    if Scaling.from_stats(stats).apply(sample_stretches(node.records)).out_of_range.mean() > 0.5:
         raise RefusalError(
             RefusalCode.MISFIT,
             "its readings are far from the federation's",

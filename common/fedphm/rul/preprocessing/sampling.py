@@ -8,7 +8,7 @@ _MOST_ROWS = 100_000
 _STRETCH = 100  # successive rows, so that changes from one row to the next are still seen
 
 
-def sample_rows(fleet: Fleet) -> Fleet:
+def sample_stretches(fleet: Fleet) -> Fleet:
     """Stretches from all over the fleet, or all of a small one."""
     if len(fleet.cycle) <= _MOST_ROWS:
         return fleet

@@ -9,7 +9,7 @@ from fedphm.learning.model import NodeData
 from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema, counts, per_row
 from fedphm.rul.data.fleet import PHASE_CODES, Fleet
-from fedphm.rul.preprocessing.sampling import sample_rows
+from fedphm.rul.preprocessing.sampling import sample_stretches
 from fedphm.types import Array, Arrays
 
 _BOUND = 100  # on a jump, in standard deviations
@@ -42,7 +42,7 @@ class Usage(Query[NodeData[Fleet]]):
             "maintained": np.count_nonzero(fleet.maintained),
         }
         enough = {name: np.asarray(n * (n >= node.min_rows), float) for name, n in counted.items()}
-        return enough | {"duty": duty, "jumps": self._jumps(sample_rows(fleet), node)}
+        return enough | {"duty": duty, "jumps": self._jumps(sample_stretches(fleet), node)}
 
     def _jumps(self, records: Fleet, node: NodeData[Fleet]) -> Array:
         fleet = node.model.with_stats(self.stats).scaling.apply(records)

@@ -18,7 +18,7 @@ from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema, per_row
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.models.trend.wear import Wear
-from fedphm.rul.preprocessing.sampling import sample_rows
+from fedphm.rul.preprocessing.sampling import sample_stretches
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays
 
@@ -53,7 +53,9 @@ class PairProducts(Query[NodeData[Fleet]]):
 
     def answer(self, node: NodeData[Fleet]) -> Arrays:
         model = node.model.with_stats(self.stats)
-        fleet = model.usable(node.records if self.stats["relative"] else sample_rows(node.records))
+        fleet = model.usable(
+            node.records if self.stats["relative"] else sample_stretches(node.records)
+        )
         within, across = (np.zeros(declared.shape) for declared in self.schema().values())
         group = fleet.regime % len(within)
         scores = model.rebased(Wear.of(fleet, fleet.sensors, fleet.settings)).sensors
