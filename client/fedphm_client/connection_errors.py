@@ -44,7 +44,7 @@ def denial_of(error: httpx.HTTPError) -> DeniedError | None:
     try:
         body = error.response.json()
         return DeniedError(Denial(body["denial"]), str(body["detail"])[:_MOST_QUOTED])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
 
 

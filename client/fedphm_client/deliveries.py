@@ -70,7 +70,7 @@ def read_choice(node: NodeConfig) -> Choice:
         return Choice(accepted=runs[-1] if runs else None, verdicts=dict.fromkeys(runs, earlier))
     try:
         return Choice(**upgrade("model choice", json.loads(path.read_bytes()), path))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise DataError(
             f"{path} is damaged; remove it, and choose a model with `fedphm models --use`"
         ) from None

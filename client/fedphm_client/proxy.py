@@ -22,7 +22,7 @@ def proxy_for(address: str) -> httpx.Proxy | None:
         return None
     try:
         return httpx.Proxy(url if "://" in url else f"http://{url}")
-    except (ValueError, httpx.InvalidURL):
+    except ValueError, httpx.InvalidURL:
         # Neither the address nor the error is shown, since both may hold a password.
         raise ConfigError(
             f"{'HTTPS_PROXY' if 'https' in proxies else 'ALL_PROXY'} is not a proxy that fedphm "

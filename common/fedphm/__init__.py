@@ -17,7 +17,7 @@ os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
 os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
 
 
-def load_model(path: str | os.PathLike[str]) -> "TrainedModel":
+def load_model(path: str | os.PathLike[str]) -> TrainedModel:
     """Open a `model.safetensors`, or the one in a run folder."""
     from fedphm.registry import read_model
 

@@ -1,7 +1,7 @@
 """Typed objects made from what users write, with errors that name the key."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -14,10 +14,9 @@ class Document(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
-D = TypeVar("D", bound=BaseModel)
-
-
-def validate(kind: type[D], values: Mapping[str, Any], place: Callable[[str], str]) -> D:
+def validate[D: BaseModel](
+    kind: type[D], values: Mapping[str, Any], place: Callable[[str], str]
+) -> D:
     """Build `kind`, or say what is wrong. `place` tells where the user set a given key."""
     try:
         return kind.model_validate({key.replace("-", "_"): values[key] for key in values})

@@ -37,7 +37,7 @@ class RefusalCode(IntEnum):
     """The node came after the statistics were pooled, and its data is unlike theirs."""
 
     @classmethod
-    def about_data(cls) -> tuple["RefusalCode", ...]:
+    def about_data(cls) -> tuple[RefusalCode, ...]:
         """Those after which a node reads its data anew, if it joins again."""
         return cls.BAD_DATA, cls.CHANGED_DATA, cls.MISFIT, cls.UNCOVERED
 

@@ -23,7 +23,7 @@ MANY_NODES = 12
 
 
 @cache
-def models(task: str) -> dict[str, type["Model"]]:
+def models(task: str) -> dict[str, type[Model]]:
     """Every class with `defaults` in a module of the task's `models/`."""
     package = import_module(f"fedphm.{task}.models")
     names = (f"{package.__name__}.{each.name}" for each in iter_modules(package.__path__))
@@ -52,12 +52,12 @@ def recorded_config(options: Mapping[str, Any], path: Path) -> RunConfig:
     return parse_config({n: options[n] for n in options if n in known}, lambda n: f"{path}: {n}")
 
 
-def load_task(config: RunConfig) -> "Task":
+def load_task(config: RunConfig) -> Task:
     kind: type[Task] = resolve_name(f"fedphm.{config.task}.task:{config.task.title()}Task")
     return kind(models(config.task)[config.model](config))
 
 
-def read_model(path: Path) -> "TrainedModel":
+def read_model(path: Path) -> TrainedModel:
     from fedphm.io.model_file import MODEL_FILE, ModelFile
 
     file = ModelFile.read(path / MODEL_FILE if path.is_dir() else path)

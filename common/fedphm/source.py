@@ -81,7 +81,7 @@ class Source(Document):
     def without_events(self) -> Self:
         return self.model_copy(update=dict.fromkeys(("events", "events_query", "events_sheet")))
 
-    def event_source(self) -> "Source | None":
+    def event_source(self) -> Source | None:
         """The events as a table of their own."""
         if not (place := self._events_place):
             return None

@@ -34,7 +34,7 @@ Data = pd.DataFrame | Source | str | os.PathLike[str]
 class TestSet(Fingerprinted, Protocol):
     """Labelled data that is only ever reported on: it chooses nothing and stops nothing."""
 
-    def scorer(self, model: Any) -> Callable[["TrainedModel"], Metrics]:
+    def scorer(self, model: Any) -> Callable[[TrainedModel], Metrics]:
         """Compute the `model`'s inputs once, for scoring any number of its weights."""
 
     def plots(self, trained: Any) -> list[Plot]:
@@ -51,7 +51,7 @@ class Demo(Protocol):
 
 @dataclass(frozen=True)
 class TrainedModel(ABC):
-    task: "Task"
+    task: Task
     stats: Arrays
     weights: Array
     calibration: Arrays = field(default_factory=dict)
@@ -67,7 +67,7 @@ class TrainedModel(ABC):
         return self.task.model.with_stats(self.stats)
 
     @cached_property
-    def network(self) -> "Network":
+    def network(self) -> Network:
         return self.task.model.with_stats(self.stats).network(self.weights)
 
     @abstractmethod

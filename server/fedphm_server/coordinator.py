@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TypeVar
 
 import numpy as np
 from flwr.serverapp import Grid
@@ -33,8 +32,6 @@ from fedphm_server.run_state import NodeRound, RoundRecord
 from fedphm_server.summary import summarise, warn_of_weaknesses
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 
 class Coordinator:
@@ -155,7 +152,7 @@ class Coordinator:
         warn_of_weaknesses(summary)
         log.info("finished%s: %s", " (SIMULATED)" * checkpoint.simulated, self._folder.path)
 
-    def _pooling(self, kind: Kind, work: Callable[[Pool], T]) -> tuple[T, list[str]]:
+    def _pooling[T](self, kind: Kind, work: Callable[[Pool], T]) -> tuple[T, list[str]]:
         try:
             return self._federation.pooling(kind, work)
         except FedphmError as error:

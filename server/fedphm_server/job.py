@@ -20,7 +20,7 @@ BY_MEMBERS = ("nodes", "secure_aggregation")
 class SupersededError(Exception):
     """The members changed before the run began, and `job` takes its place."""
 
-    def __init__(self, job: "Job") -> None:
+    def __init__(self, job: Job) -> None:
         self.job = job
 
 

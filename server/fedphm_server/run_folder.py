@@ -109,5 +109,5 @@ def read_summary(file: Path) -> dict[str, Any] | None:
         return None
     try:
         return upgrade("summary", json.loads(file.read_bytes()), file)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError(f"{file} is damaged; restore it from a copy") from None

@@ -119,7 +119,7 @@ class Outlook:
         days = np.nanmax(self.days) - self.days
         unseen = np.nan_to_num(days * self.daily_use, nan=np.inf)
         matters = (days > _SILENT_DAYS) & (unseen > _SILENT_SHARE * self.model.horizon)
-        return np.where(matters & ~self.failed, days, 0)
+        return np.asarray(np.where(matters & ~self.failed, days, 0))
 
 
 def _joined(parts: Sequence[Any]) -> Any:

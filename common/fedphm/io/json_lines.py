@@ -4,13 +4,10 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from fedphm.io.atomic import writing
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 
 def append_line(path: Path, line: str) -> None:
@@ -23,7 +20,7 @@ def append_line(path: Path, line: str) -> None:
         os.fsync(file.fileno())
 
 
-def read_lines(path: Path, parse: Callable[[bytes], T]) -> Iterator[T]:
+def read_lines[T](path: Path, parse: Callable[[bytes], T]) -> Iterator[T]:
     """Every line that parses. The last may be one that is being written, or that a crash tore."""
     lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
     for number, line in enumerate(lines, start=1):

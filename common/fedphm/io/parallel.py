@@ -9,20 +9,18 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from operator import length_hint
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 _THREADS = min(os.cpu_count() or 1, 3)  # each holds a part, so more would cost memory
 _PATIENCE = 0.5  # seconds before a bar appears
-_display: ContextVar[Callable[[], "Progress"] | None] = ContextVar("display", default=None)
+_display: ContextVar[Callable[[], Progress] | None] = ContextVar("display", default=None)
 
 
-def in_parallel(
+def in_parallel[Part, Result](
     work: Callable[[Part], Result], parts: Iterable[Part], doing: str, count: int = 0
 ) -> Iterator[Result]:
     """As `map`: results and errors come in order, and few parts are in hand at a time."""
@@ -31,7 +29,7 @@ def in_parallel(
     return tracked(results, doing, count)
 
 
-def tracked(results: Iterable[Result], doing: str, count: int = 0) -> Iterator[Result]:
+def tracked[Result](results: Iterable[Result], doing: str, count: int = 0) -> Iterator[Result]:
     """`results`, of which there are about `count`, or with 0 an unknown number."""
     display, due, task = _display.get(), time.monotonic() + _PATIENCE, None
     for done, result in enumerate(results, start=1):
@@ -49,7 +47,7 @@ def progress_bars(wanted: bool) -> Iterator[None]:
     with ExitStack() as stack:
 
         @cache
-        def display() -> "Progress":
+        def display() -> Progress:
             from rich.console import Console
             from rich.progress import Progress
 
@@ -62,7 +60,9 @@ def progress_bars(wanted: bool) -> Iterator[None]:
         yield
 
 
-def _threaded(work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
+def _threaded[Part, Result](
+    work: Callable[[Part], Result], parts: Iterable[Part]
+) -> Iterator[Result]:
     pool, begun = ThreadPoolExecutor(_THREADS), deque[Future[Result]]()
     try:
         for part in parts:

@@ -12,7 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -35,9 +35,6 @@ class Fingerprinted(Protocol):
         """Changes when the data does."""
 
 
-Records = TypeVar("Records", bound=Fingerprinted)
-
-
 def seeded(seed: int, *purpose: object) -> np.random.Generator:
     """A generator that depends only on the run's seed and on names, never on Flower's ids."""
     label = hashlib.sha256(repr(purpose).encode()).digest()
@@ -50,7 +47,7 @@ def no_sums(schema: Schema) -> Arrays:
 
 
 @dataclass(frozen=True)
-class NodeData(Generic[Records]):
+class NodeData[Records: Fingerprinted]:
     """What one node holds. No sum that it gives may rest on fewer rows than `min_rows`."""
 
     records: Records
@@ -73,7 +70,7 @@ class Examples(ABC):
         """The inputs and targets to train on in one round, in float32, a row for each example."""
 
     @abstractmethod
-    def validate(self, network: "Network") -> Arrays:
+    def validate(self, network: Network) -> Arrays:
         """Sums of the form `Model.validation_schema`, on data that the network did not train on."""
 
 
@@ -101,14 +98,14 @@ class Model(ABC):
         """What every node and every prediction needs to know of the federation's data."""
 
     @abstractmethod
-    def module(self) -> "nn.Module":
+    def module(self) -> nn.Module:
         """A new network, whose parameters are all its state."""
 
     @abstractmethod
     def examples(self, node: NodeData[Any]) -> Examples: ...
 
     @abstractmethod
-    def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor": ...
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
 
     @abstractmethod
     def validation_metrics(self, sums: Arrays) -> Metrics | None:
@@ -125,7 +122,7 @@ class Model(ABC):
         """The values that `stats` gave to options that were left to the data."""
         return {}
 
-    def split_like(self, other: "Model") -> Self:
+    def split_like(self, other: Model) -> Self:
         """With the same data withheld as by `other`, which has the same seed."""
         return self
 
@@ -145,7 +142,7 @@ class Model(ABC):
         fixed = self.with_stats(nest("constants", dict(self.constants)))
         return self.with_stats(fixed.stats | fixed.pool_stats(pool))
 
-    def network(self, weights: Array | None = None) -> "Network":
+    def network(self, weights: Array | None = None) -> Network:
         """With `weights`, or else with those that the run's seed starts from."""
         from fedphm.learning.network import Network
 

@@ -21,7 +21,7 @@ def create_key(path: Path) -> ec.EllipticCurvePrivateKey:
 def read_key(path: Path) -> ec.EllipticCurvePrivateKey:
     try:
         key = serialization.load_pem_private_key(path.read_bytes(), password=None)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         key = None
     if not isinstance(key, ec.EllipticCurvePrivateKey):
         raise ConfigError(f"{path} is damaged, or is not a key that fedphm made")

@@ -3,19 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 from fedphm.protocol.sums import Schema
 from fedphm.types import Arrays, nest, unnest
-
-Subject = TypeVar("Subject")
 
 Vet = Callable[[Arrays], str | None]
 """Gives the reason to leave one node's sums out, if there is one."""
 
 
 @dataclass(frozen=True)
-class Query(ABC, Generic[Subject]):
+class Query[Subject](ABC):
     """Its class gives its name, and its fields, each an `Array` or `Arrays`, its arguments.
 
     The subject is a node's `NodeData` before training, and its `Examples` afterwards.

@@ -6,6 +6,6 @@ import ssl
 def trusting(authority: str | None) -> ssl.SSLContext:
     """`authority` is PEM text, or None for the system's authorities."""
     context = ssl.create_default_context(cadata=authority)
-    # Python's defaults differ by version: from 3.13 they refuse many a company's own certificates.
+    # Python's strict default refuses many a company's own certificates.
     context.verify_flags = ssl.VERIFY_X509_TRUSTED_FIRST | ssl.VERIFY_X509_PARTIAL_CHAIN
     return context

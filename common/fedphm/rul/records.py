@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,6 @@ from fedphm.rul.data.reader import EventData, open_fleet
 from fedphm.rul.screening import Screen
 from fedphm.source import Source
 from fedphm.types import Array, fingerprint
-
-Result = TypeVar("Result")
 
 
 class Records:
@@ -32,7 +29,7 @@ class Records:
         self.phase = self._fleet.phase
         self._screen, self.calendar = Screen(self._fleet), Calendar.of(self._fleet)
 
-    def each(
+    def each[Result](
         self, work: Callable[[Fleet], Result], doing: str, units: Sequence[str] | None = None
     ) -> Iterator[Result]:
         """`work` on a few whole engines at a time, in order: on `units`, or on all."""

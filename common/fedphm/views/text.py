@@ -10,7 +10,8 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     aligned = (
-        [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])] for name, *cells in lines
+        [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)]
+        for name, *cells in lines
     )
     return "\n".join(f"| {' | '.join(cells)} |" for cells in aligned)
 

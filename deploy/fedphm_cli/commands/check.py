@@ -62,7 +62,7 @@ def check(
         raise DataError(f"as it stands, training would be refused: {report.refusal}")
 
 
-def _text(report: "DataReport") -> str:
+def _text(report: DataReport) -> str:
     import tomli_w
 
     parts = [_counts(report), _columns(report)] if report.rows else []
@@ -80,7 +80,7 @@ def _text(report: "DataReport") -> str:
     return "\n".join(f"{part}\n" for part in parts if part)
 
 
-def _counts(report: "DataReport") -> str:
+def _counts(report: DataReport) -> str:
     failures = "not stated" if report.failures is None else f"{report.failures:,}"
     lines = [
         printable(report.name) + " (SIMULATED)" * report.simulated,
@@ -96,7 +96,7 @@ def _counts(report: "DataReport") -> str:
     return "\n".join(lines)
 
 
-def _columns(report: "DataReport") -> str:
+def _columns(report: DataReport) -> str:
     header = ["Column", "Role", "Lowest", "Highest", "Gaps", "Placeholders", "Stuck stretches"]
     rows = [
         (

@@ -35,7 +35,7 @@ Name = Annotated[str, typer.Argument(help="The node's name.")]
 _HOST_HELP = "A name or IP address at which nodes reach the server. Repeat it, or use commas."
 
 
-def _home(folder: Path) -> "Home":
+def _home(folder: Path) -> Home:
     from fedphm_server.hosting.home import Home
 
     return Home.open(folder)

@@ -86,7 +86,7 @@ def predict(
     _print_csv([table], spreadsheet)
 
 
-def _print_csv(tables: Iterable["pd.DataFrame"], spreadsheet: bool) -> None:
+def _print_csv(tables: Iterable[pd.DataFrame], spreadsheet: bool) -> None:
     """One below another, under the first one's header."""
     from fedphm.io.csv_export import converted_by_spreadsheets, csv_chunks
 

@@ -31,7 +31,7 @@ OtherData = Annotated[
 
 def find_inputs(
     model: Path, reading: DataOptions, data: str | None, *, or_the_runs: bool = False
-) -> "Inputs":
+) -> Inputs:
     """With `or_the_runs`, a model that is given no data gets what its local run was given."""
     from fedphm_client.config import read_node_config
     from fedphm_client.inputs import Inputs, find_model

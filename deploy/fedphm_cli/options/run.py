@@ -79,14 +79,14 @@ class RunOptions:
     places: Mapping[str, str]
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any], place: str) -> "RunOptions":
+    def from_table(cls, table: Mapping[str, Any], place: str) -> RunOptions:
         values = {key.replace("-", "_"): value for key, value in table.items()}
         return cls(values, {key: f"{place}: {key}" for key in values})
 
-    def over(self, weaker: "RunOptions") -> "RunOptions":
+    def over(self, weaker: RunOptions) -> RunOptions:
         return RunOptions({**weaker.values, **self.values}, {**weaker.places, **self.places})
 
-    def only(self, names: Container[str]) -> "RunOptions":
+    def only(self, names: Container[str]) -> RunOptions:
         return RunOptions({k: v for k, v in self.values.items() if k in names}, self.places)
 
     def resolve(self, defaults: Mapping[str, Any] | None = None) -> RunConfig:

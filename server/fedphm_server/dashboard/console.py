@@ -45,7 +45,7 @@ def _figures(state: RunState, record: RoundRecord) -> list[str]:
     return [f"{label} {number_text(value)}" for label, value in headline.items()]
 
 
-def _progress(status: Status) -> "RenderableType":
+def _progress(status: Status) -> RenderableType:
     from rich.progress_bar import ProgressBar
     from rich.table import Table
 

@@ -87,7 +87,7 @@ class Dashboard:
             self._pages.pop("run", None)
         return self._status
 
-    def _page(self, wanted: str) -> tuple[str, "RunPage | HistoryPage"]:
+    def _page(self, wanted: str) -> tuple[str, RunPage | HistoryPage]:
         """With a token that tells a page left open whether it is still this one."""
         from fedphm_server.dashboard.pages.history import HistoryPage
         from fedphm_server.dashboard.pages.run import RunPage

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from flwr.serverapp import Grid
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _ATTEMPTS = 3  # at one exchange, before the run gives it up
 _CHANCES = 2  # how often one node may make the others pool again
@@ -47,7 +46,7 @@ class Federation:
                 return collected
         raise self._attendance.no_quorum(len(collected.names), collected.left_out)
 
-    def pooling(self, kind: Kind, work: Callable[[Pool], T]) -> tuple[T, list[str]]:
+    def pooling[T](self, kind: Kind, work: Callable[[Pool], T]) -> tuple[T, list[str]]:
         """What `work` makes of its queries, and the nodes that answered every one of them.
 
         A later query builds on earlier totals, so if a node is lost the work starts again.
@@ -113,7 +112,7 @@ class Federation:
         return collected
 
     @cached_property
-    def _secure(self) -> "SecureExchange":
+    def _secure(self) -> SecureExchange:
         from fedphm_server.federation.secagg import SecureExchange
 
         return SecureExchange(self._grid, self._config.round_timeout)

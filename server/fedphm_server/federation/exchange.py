@@ -40,7 +40,7 @@ class Collected:
     """Single replies, in the order of `names`. Empty under secure aggregation."""
 
     @classmethod
-    def of(cls, replies: Mapping[str, Reply], left_out: dict[str, Absence]) -> "Collected":
+    def of(cls, replies: Mapping[str, Reply], left_out: dict[str, Absence]) -> Collected:
         names = sorted(replies)
         totals = add_up([replies[name].arrays for name in names]) if names else {}
         return cls(names, totals, left_out, {name: replies[name] for name in names})

@@ -129,7 +129,7 @@ def _well_masked(reply: Message, request: Request) -> bool:
     try:
         masked = cast(Iterable[bytes], reply.content.config_records[SECAGG_RECORD][MASKED_VECTORS])
         vectors = [bytes_to_ndarray(vector) for vector in masked]
-    except (KeyError, ValueError, TypeError, EOFError):
+    except KeyError, ValueError, TypeError, EOFError:
         return False
     expected = [(1,), (fixed_point.length(request.expects),)]
     return [v.shape for v in vectors] == expected and all(v.dtype == np.int64 for v in vectors)

@@ -79,7 +79,7 @@ class Aggregation(FedAvg):
         """Complete the next stage. False if the protocol cannot go on."""
         try:
             return self._call(lambda messages, timeout: list(replies))
-        except (KeyError, ValueError, TypeError, IndexError):  # a node's malformed keys or shares
+        except KeyError, ValueError, TypeError, IndexError:  # a node's malformed keys or shares
             return False
         finally:
             del self._stages[0]

@@ -89,7 +89,7 @@ def claimed_key(request: Request) -> str:
     """The public key that a request says it is signed with. `Link.authenticate` checks that."""
     try:
         return b64decode(request.headers[FLEET_HTTP_PUBLIC_KEY_HEADER]).decode()
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise DeniedError(Denial.UNAUTHENTICATED) from None
 
 
@@ -105,7 +105,7 @@ class Link(InMemoryGrid):
         run_id = self.state.create_run(
             "", "", "", {}, NOOP_FEDERATION_ID, None, NOOP_FLWR_AID, TaskType.SERVER_APP
         )
-        (run,) = self.state.get_run_info(run_ids=[run_id])
+        (run,) = self.state.get_run(run_ids=[run_id])
         assert run.primary_task_id is not None
         self.state.claim_task(run.primary_task_id)
         self.state.activate_task(run.primary_task_id)
@@ -250,7 +250,7 @@ class Link(InMemoryGrid):
                 reply = message_from_proto(call.messages_list[0])
                 if reply.has_content() == reply.has_error():
                     raise ValueError("a reply holds content or an error")
-            except (KeyError, TypeError, ValueError):
+            except KeyError, TypeError, ValueError:
                 self._give_up_on(node, "its reply is malformed", ErrorCode.UNKNOWN)
                 raise DeniedError(Denial.MALFORMED) from None
             self._settle(node, reply)
@@ -261,7 +261,7 @@ def _why_unauthenticated(request: Request) -> DeniedError:
     try:
         signed = datetime.fromisoformat(request.headers[TIMESTAMP_HEADER])
         ahead = (signed - datetime.now(UTC)).total_seconds()
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return DeniedError(Denial.UNAUTHENTICATED)
     if -TIMESTAMP_TOLERANCE < ahead < SYSTEM_TIME_TOLERANCE - 0.1:
         return DeniedError(Denial.UNAUTHENTICATED)

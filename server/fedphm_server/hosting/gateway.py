@@ -197,6 +197,6 @@ async def _body(
                 body += chunk
                 if len(body) > limit:
                     raise DeniedError(Denial.TOO_LARGE)
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise DeniedError(Denial.INCOMPLETE) from None
     return bytes(body)

@@ -40,7 +40,7 @@ async def read_body(request: Request) -> bytes:
                 body += chunk
                 if len(body) > MAX_BYTES:
                     raise too_large
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise HTTPException(408, f"the request did not arrive whole in {_SECONDS} s") from None
     return bytes(body)
 

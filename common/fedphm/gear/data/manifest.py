@@ -40,7 +40,7 @@ class Manifest:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def select(self, chosen: Array) -> "Manifest":
+    def select(self, chosen: Array) -> Manifest:
         each = {
             name: vars(self)[name][chosen] for name in ("ids", "level", "conditions", "content")
         }

@@ -52,7 +52,7 @@ class Recordings:
         totals = np.add.reduceat(by_row, self.first, axis=1, dtype=np.float64)
         return np.asarray(totals / self.lengths[:, None])
 
-    def thinned(self, most: int) -> "Recordings":
+    def thinned(self, most: int) -> Recordings:
         """With at most `most` rows of each recording, evenly spaced."""
         stride = -(-self.lengths // most)
         position = np.arange(len(self.owner)) - self.first[self.owner]

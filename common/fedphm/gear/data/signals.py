@@ -39,7 +39,7 @@ def read_segments(path: Path, config: GearConfig) -> Array:
 def _read_array(path: Path, config: GearConfig) -> Array:
     try:
         stored = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, SyntaxError, OverflowError):
+    except ValueError, SyntaxError, OverflowError:
         raise DataError(f"{path} is empty, damaged or not a NumPy array of numbers") from None
     if stored.dtype.kind not in "iuf" or stored.ndim not in (1, 2) or stored.nbytes > MAX_BYTES:
         raise DataError(

@@ -22,7 +22,7 @@ _SEGMENTS_CHECKED = 16  # of each recording
 
 
 class GearExamples(Examples):
-    def __init__(self, ensemble: "Ensemble", node: NodeData[Recordings]) -> None:
+    def __init__(self, ensemble: Ensemble, node: NodeData[Recordings]) -> None:
         recordings, scaling = node.records, ensemble.scaling
         check_against(ensemble.stats, recordings)
         self.ensemble, self.min_rows, self.rows = ensemble, node.min_rows, len(recordings.features)
@@ -35,7 +35,7 @@ class GearExamples(Examples):
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
         return self._sampler.draw(rng)
 
-    def validate(self, network: "Network") -> Arrays:
+    def validate(self, network: Network) -> Arrays:
         """Each recording is graded by the one voter that never trains on it."""
         by_member, _ = self.ensemble.outputs(self.recordings, self.inputs, network)
         probabilities = by_member[self._fold, np.arange(len(self._fold))]

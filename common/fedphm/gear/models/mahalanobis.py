@@ -71,7 +71,7 @@ class ClassGaussians:
         return np.asarray(np.log(np.clip(each, 1e-6, 1e12)))
 
 
-def directions(inputs: Array, network: "Network") -> Array:
+def directions(inputs: Array, network: Network) -> Array:
     """(members, rows, width) the last hidden layer, as unit vectors."""
     hidden = network.infer(inputs, hidden=True)
     return np.asarray(hidden / np.linalg.norm(hidden, axis=2, keepdims=True).clip(1e-12))

@@ -59,7 +59,7 @@ class Ensemble(Model):
     def pool_stats(self, pool: Pool) -> Arrays:
         return pool_scaling(pool, self.config, self.stats)
 
-    def module(self) -> "nn.Module":
+    def module(self) -> nn.Module:
         from fedphm.learning.network import Perceptrons
 
         inputs, width = self.scaling.whitener.shape[1], self.config.width
@@ -69,7 +69,7 @@ class Ensemble(Model):
     def examples(self, node: NodeData[Recordings]) -> Examples:
         return GearExamples(self, node)
 
-    def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Cross-entropy plus the ordinal error, summed so that no member affects another."""
         members, _, count = outputs.shape
         shares, ordinal, trains_on = targets.split_with_sizes([count - 1, 1, members], dim=1)
@@ -121,7 +121,7 @@ class Ensemble(Model):
         return np.column_stack([shares, ordinal, trains_on.T]).astype(np.float32)
 
     def outputs(
-        self, recordings: Recordings, inputs: Array, network: "Network"
+        self, recordings: Recordings, inputs: Array, network: Network
     ) -> tuple[Array, Array]:
         """Means over segments: (members, recordings, levels) probabilities, and the estimates."""
         import torch

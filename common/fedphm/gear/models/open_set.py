@@ -43,10 +43,10 @@ class Grades(NamedTuple):
 
 
 def predictions(
-    ensemble: "Ensemble",
+    ensemble: Ensemble,
     recordings: Recordings,
     inputs: Array,
-    network: "Network",
+    network: Network,
     gaussians: Arrays,
 ) -> Predictions:
     probabilities, estimate = ensemble.outputs(recordings, inputs, network)
@@ -70,11 +70,11 @@ OOD_SCORES: dict[Method, Callable[[Predictions], Array]] = {
 
 @dataclass(frozen=True)
 class Grader:
-    ensemble: "Ensemble"
+    ensemble: Ensemble
     calibration: Arrays
     """Without any, the answer is the likeliest level."""
 
-    def predict(self, recordings: Recordings, inputs: Array, network: "Network") -> Predictions:
+    def predict(self, recordings: Recordings, inputs: Array, network: Network) -> Predictions:
         gaussians = unnest("gaussians", self.calibration)
         predicted = predictions(self.ensemble, recordings, inputs, network, gaussians)
         return Predictions(

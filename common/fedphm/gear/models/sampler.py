@@ -25,7 +25,7 @@ _REACH = 24  # a blend's second recording is at most this many places off in spe
 
 @dataclass(frozen=True)
 class Sampler:
-    ensemble: "Ensemble"
+    ensemble: Ensemble
     recordings: Recordings
     inputs: Array
     trains_on: Array

@@ -91,7 +91,7 @@ class OodMoments(Query[GearExamples]):
 THRESHOLD_QUERIES = (GaussianSums, ClusterMoments, OodMoments)
 
 
-def calibrate(pool: Pool, ensemble: "Ensemble", weights: Array) -> Arrays:
+def calibrate(pool: Pool, ensemble: Ensemble, weights: Array) -> Arrays:
     """Empty if there is too little data to tell an unseen level by."""
     shape = np.array([ensemble.members, len(ensemble.levels), ensemble.config.width])
     totals = pool(GaussianSums(weights, shape))

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from typing import IO, TypeAlias
+from typing import IO
 
 import pyarrow as pa
 
@@ -16,7 +16,7 @@ from fedphm.io.tables.table import Column
 
 IN_MEMORY = 64 << 20  # bytes
 
-Kept: TypeAlias = pa.ChunkedArray | slice
+type Kept = pa.ChunkedArray | slice
 """The cells themselves, or their place in the file."""
 
 

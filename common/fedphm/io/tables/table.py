@@ -163,7 +163,7 @@ class Table:
         name = self.header[self._position(column)]
         return kind(f"{self.place(row)}: {name} is {quoted(cell) if cell else 'empty'}, {cause}")
 
-    def without_empty_rows(self) -> "Table":
+    def without_empty_rows(self) -> Table:
         empty = np.arange(len(self))
         for column in self.cells:
             if not empty.size:
@@ -230,7 +230,7 @@ Check = Callable[[Table], None]
 """Raises `DataError` for a table that lacks what its reader looks for."""
 
 
-def arrow_column(values: "pd.Series[Any] | Sequence[Any]") -> pa.ChunkedArray:
+def arrow_column(values: pd.Series[Any] | Sequence[Any]) -> pa.ChunkedArray:
     """Python's or pandas' values as cells. Those of mixed or unusual types become text."""
     with suppress(*_UNCONVERTIBLE, OverflowError, TypeError):
         cells = pa.table([pa.array(values, from_pandas=True)], [""])[0]

@@ -61,7 +61,7 @@ def fetch(folder: Path, mirrors: Sequence[str] = MIRRORS, sums: Mapping[str, str
                 files = _extract(archive.read_bytes(), sums)
         except (OSError, ValueError, DataError) as error:
             failures.append(f"{url}: {error}")
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+        except zipfile.BadZipFile, zlib.error, EOFError, RuntimeError:
             failures.append(f"{url}: not a zip archive, or a damaged one")
         else:
             folder.mkdir(parents=True, exist_ok=True)

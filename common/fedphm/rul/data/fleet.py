@@ -145,7 +145,7 @@ class Fleet:
         return np.split(lives, engines[1:][np.diff(before[engines] // BATCH) > 0])
 
     @staticmethod
-    def joined(parts: Iterable["Fleet"], rows: int) -> "Fleet":
+    def joined(parts: Iterable[Fleet], rows: int) -> Fleet:
         """One below another, `rows` in all. Only one part need be in memory beside the whole."""
         whole: dict[str, Any] = {}
         of_lives: dict[str, list[Array]] = {name: [] for name in (*Fleet.of_lives, "lengths")}
@@ -165,7 +165,7 @@ class Fleet:
         whole |= {name: np.concatenate(earlier) for name, earlier in of_lives.items()}
         return replace(part, **whole)
 
-    def loaded(self) -> "Fleet":
+    def loaded(self) -> Fleet:
         """With its readings in memory, as those of any but a `LazyFleet` are."""
         return self
 
@@ -217,4 +217,4 @@ class Fleet:
         """For the rows `at`, or all: the life's last `marked` row so far, or −1 if it has none."""
         at, marks = np.arange(len(marked)) if at is None else at, np.r_[-1, np.flatnonzero(marked)]
         found = marks[np.searchsorted(marks, at, side="right") - 1]
-        return np.where(found >= self.first[self.life[at]], found, -1)
+        return np.asarray(np.where(found >= self.first[self.life[at]], found, -1))

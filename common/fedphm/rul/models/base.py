@@ -149,7 +149,7 @@ class RulModel(Model):
         """(lives,) the member that does not train on each engine, or `NO_FOLD`."""
         salt = int(self.stats["fold_salt"]) if salt is None else salt
         place = id_fractions(units, self.config.seed, salt) / self.withheld_share
-        return np.where(place < 1, place * self.members, NO_FOLD).astype(int)
+        return np.asarray(np.where(place < 1, place * self.members, NO_FOLD), int)
 
     def split_like(self, other: Model) -> Self:
         stats = {name: self.stats[name] for name in self.stats.keys() - {"fold_salt"}}
@@ -160,7 +160,7 @@ class RulModel(Model):
     def examples(self, node: NodeData[Fleet]) -> FleetExamples:
         return FleetExamples(self, node)
 
-    def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return self.head.loss(outputs, targets)
 
     def validation_metrics(self, sums: Arrays) -> Metrics | None:
@@ -205,7 +205,7 @@ class RulModel(Model):
         scaled = self.scale(fleet)
         return scaled if scaled.usable.all() else scaled.thin(scaled.usable)
 
-    def outputs(self, network: "Network", inputs: Array, folds: Array | None = None) -> Array:
+    def outputs(self, network: Network, inputs: Array, folds: Array | None = None) -> Array:
         """(members, rows, outputs), or with `folds` (rows,) only that member's of each row."""
         if folds is None or self.members == 1:
             return (
@@ -217,7 +217,7 @@ class RulModel(Model):
         return outputs
 
     def own_distribution(
-        self, evidence: Evidence, network: "Network", folds: Array | None = None
+        self, evidence: Evidence, network: Network, folds: Array | None = None
     ) -> Uncalibrated:
         outputs, at = self.outputs(network, evidence.inputs, folds), evidence.outputs_at
         raw = self.head.median(outputs)
@@ -229,7 +229,7 @@ class RulModel(Model):
     def forecast(
         self,
         evidence: Evidence,
-        network: "Network",
+        network: Network,
         calibration: Arrays,
         folds: Array | None = None,
     ) -> Forecast:

@@ -180,7 +180,7 @@ def _check_learned(outputs: Moments, trust: float, rounds: int) -> None:
 CLOSING_QUERIES = (OutputMoments, ResidualCounts, SparseCounts, TrustSums)
 
 
-def calibrate(pool: Pool, model: "RulModel", weights: Array) -> Arrays:
+def calibrate(pool: Pool, model: RulModel, weights: Array) -> Arrays:
     outputs = Moments.from_sums(pool(OutputMoments(weights)), _ZERO)
     calibration = _fit(pool, model, weights)
     _check_learned(outputs, float(calibration["trust"]), model.config.rounds)
@@ -191,7 +191,7 @@ def _arrays(calibration: Calibration) -> Arrays:
     return {name: np.asarray(value) for name, value in vars(calibration).items()}
 
 
-def _fit(pool: Pool, model: "RulModel", weights: Array) -> Arrays:
+def _fit(pool: Pool, model: RulModel, weights: Array) -> Arrays:
     shape = len(model.constants.pieces) + 1, len(model.constants.bands)
     totals = pool(ResidualCounts(weights, np.array(shape)))
     if not totals["failures"]:

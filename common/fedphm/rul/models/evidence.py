@@ -44,7 +44,7 @@ class Evidence:
     time_scale: float
 
     @classmethod
-    def of(cls, model: "RulModel", fleet: ScaledFleet, rows: Array) -> Self:
+    def of(cls, model: RulModel, fleet: ScaledFleet, rows: Array) -> Self:
         source = fleet.latest(fleet.usable, rows)
         informed = source >= 0
         kept = fleet.usable.copy()

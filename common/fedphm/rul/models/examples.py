@@ -35,7 +35,7 @@ def _not_too_many(fleet: ScaledFleet, lives: Array, rng: np.random.Generator) ->
 
 
 class FleetExamples(Examples):
-    def __init__(self, model: "RulModel", node: NodeData[Fleet]) -> None:
+    def __init__(self, model: RulModel, node: NodeData[Fleet]) -> None:
         check_against(model.stats, node)
         model.check_phases(node.records.phase)
         self.model, self.node = model, node
@@ -65,13 +65,13 @@ class FleetExamples(Examples):
         """The label, whether it is exact, and which members train on it."""
         trains = fleet.by_row(self.folds[fleet.units, None] != np.arange(self.model.members))
         targets = np.column_stack([*self.model.head.targets(fleet), trains])
-        return targets[at].astype(np.float32)
+        return np.asarray(targets[at], np.float32)
 
-    def forecast(self, evidence: Evidence, network: "Network", calibration: Arrays) -> Forecast:
+    def forecast(self, evidence: Evidence, network: Network, calibration: Arrays) -> Forecast:
         """Each engine by the member that did not train on it."""
         return self.model.forecast(evidence, network, calibration, self.folds[evidence.input_units])
 
-    def validate(self, network: "Network") -> Arrays:
+    def validate(self, network: Network) -> Arrays:
         if not self.sample:
             return no_sums(VALIDATION_SCHEMA)
         evidence, labels, exact = self.sample

@@ -39,7 +39,7 @@ class MeanHead:
         labels, exact = fleet.labels(self.cap)
         return self.label.apply(labels), exact
 
-    def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """RMSE. A label that is only a lower bound costs nothing once the forecast is above it."""
         import torch
 
@@ -80,7 +80,7 @@ class LogisticHead(MeanHead):
             labels < self.counts_to
         )
 
-    def loss(self, outputs: "Tensor", targets: "Tensor") -> "Tensor":
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The censored negative log-likelihood, summed so that no member affects another."""
         from torch.nn.functional import softplus
 

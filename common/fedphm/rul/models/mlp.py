@@ -52,7 +52,7 @@ class Mlp(RulModel):
         )
         return np.hstack([fleet.sensors[at], fleet.settings[at], age[:, None]], dtype=np.float32)
 
-    def module(self) -> "nn.Module":
+    def module(self) -> nn.Module:
         from fedphm.learning.network import Perceptrons
 
         inputs = len(self.config.sensors) + len(self.config.settings) + 1

@@ -35,7 +35,7 @@ class Record(BaseModel):
 
     @classmethod
     def of(cls, truth: pd.DataFrame, said: pd.DataFrame, lead: Array, within: float) -> Self:
-        def mean(values: "pd.Series[float] | pd.Series[bool]") -> float | None:
+        def mean(values: pd.Series[float] | pd.Series[bool]) -> float | None:
             known = truth["weight"].any()
             return float(np.average(values, weights=truth["weight"])) if known else None
 

@@ -29,7 +29,7 @@ def withheld_lives(model: RulModel, fleet: Fleet) -> Array:
     return np.asarray(model.folds(fleet.units) != NO_FOLD)
 
 
-def replay(trained: "TrainedRulModel", fleet: Fleet, rows: Array) -> "FleetForecast":
+def replay(trained: TrainedRulModel, fleet: Fleet, rows: Array) -> FleetForecast:
     return trained.forecast(fleet, rows, withheld=withholds(trained.model))
 
 

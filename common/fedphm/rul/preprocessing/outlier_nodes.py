@@ -54,7 +54,7 @@ class Consensus:
     """(groups, columns) how many nodes have such readings."""
 
     @classmethod
-    def from_profiles(cls, totals: Arrays) -> "Consensus":
+    def from_profiles(cls, totals: Arrays) -> Consensus:
         nodes = np.maximum(totals["nodes"], 1)
         usual = totals["traits"] / nodes
         between = np.sqrt(np.maximum(totals["trait_squares"] / nodes - usual**2, 0))

@@ -51,7 +51,7 @@ def _cut_until_tight(measure: Measure, cells: Moments, at_least: int) -> Moments
         loose = _radius(cells) > (_TIGHT if len(cells.mean) >= at_least else 0)
         if not loose.any():
             break
-        pieces = max(2, _NEW_CELLS // loose.sum())
+        pieces = max(2, _NEW_CELLS // int(loose.sum()))
         offsets = rng.standard_normal((pieces, *cells.mean[loose].shape)) * cells.std[loose]
         cut = measure(np.concatenate([cells.mean[~loose], *(cells.mean[loose] + offsets)]))
         if cut.count.sum() < cells.count.sum() / 2:

@@ -1,7 +1,6 @@
 """Screening a fleet of any size, a batch of engines at a time."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from fedphm.rul.screening.findings import Findings, Tally
 from fedphm.rul.screening.norms import Norms, Verdicts, sample_of
 from fedphm.rul.screening.overhauls import unmarked_overhauls, usual_wear
 from fedphm.types import Array
-
-Result = TypeVar("Result")
 
 
 class Screen:
@@ -33,7 +30,7 @@ class Screen:
         stand_in = self._norms[min(self._norms)].settings.ordinary
         return Findings(wild_settings, wild_sensors, frozen, overhauls, stand_in)
 
-    def each(
+    def each[Result](
         self, work: Callable[[Fleet, Findings], Result], doing: str, lives: Array | None = None
     ) -> Iterator[Result]:
         """`work` on each batch of `lives`, or of all, with its findings. `tally` counts those."""

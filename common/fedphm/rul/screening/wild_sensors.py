@@ -61,7 +61,7 @@ class SensorNorms:
 
 def _columns(
     fleet: Fleet, usual: Usual, residuals: Array, unusual: Array
-) -> Iterator[tuple[int, "_Column"]]:
+) -> Iterator[tuple[int, _Column]]:
     for sensor in np.flatnonzero(unusual.any(axis=0)).tolist():
         rows = np.flatnonzero(unusual[:, sensor])
         yield sensor, _Column(fleet, usual, sensor, residuals[:, sensor], rows)
@@ -84,7 +84,8 @@ class _Column:
         life = np.searchsorted(self.fleet.last, self.rows)
         at = self.rows + direction * np.arange(1, _WINDOW + 1)[:, None]
         inside = np.clip(at, self.fleet.first[life], self.fleet.last[life])
-        return np.where((at == inside) & ~is_code(self.values[inside]), series[inside], np.nan)
+        read = (at == inside) & ~is_code(self.values[inside])
+        return np.asarray(np.where(read, series[inside], np.nan))
 
     def placeholders(self, rests_at_zero: bool) -> Array:
         """Codes, unless the sensor is on its way to or from that value, or rests at zero."""

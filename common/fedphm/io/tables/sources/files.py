@@ -73,7 +73,7 @@ def _unpacked(path: Path) -> Iterator[IO[bytes]]:
             if not start.startswith(PARQUET):  # which states its size
                 sum(map(len, _measured(str(path), file)))
             yield file
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise DataError(f"{path} is a damaged or incomplete gzip file; copy it again") from None
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}") from error

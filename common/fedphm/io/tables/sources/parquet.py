@@ -47,5 +47,5 @@ def _undamaged(name: str) -> Iterator[None]:
         yield
     except MemoryError:
         raise
-    except (pa.ArrowException, OSError, ValueError):
+    except pa.ArrowException, OSError, ValueError:
         raise DataError(f"{name} is a damaged or incomplete Parquet file; copy it again") from None

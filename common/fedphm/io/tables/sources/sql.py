@@ -57,7 +57,7 @@ def _url(database: Database) -> sa.URL:
     try:
         url = sa.make_url(re.sub(r"^postgres(ql)?:", "postgresql+psycopg:", database.unmasked()))
         url.get_dialect()
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise DataError(
             f"{database} is not the URL of a database that SQLAlchemy knows, "
             "such as postgresql://user@host/name or sqlite:///fleet.db"

@@ -53,7 +53,7 @@ def read_workbook(
     return tables.popitem()[1]
 
 
-def _sheets(name: str, content: bytes, wanted: str | None) -> list["CalamineSheet"]:
+def _sheets(name: str, content: bytes, wanted: str | None) -> list[CalamineSheet]:
     """The largest first, since that is most likely the one whose fault the user should hear of."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -72,7 +72,7 @@ def _sheets(name: str, content: bytes, wanted: str | None) -> list["CalamineShee
         else:
             chosen = [each for each in about if each.visible == SheetVisibleEnum.Visible]
         sheets = [book.get_sheet_by_name(each.name, load_merged_cells=merges) for each in chosen]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, OSError):
+    except CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, OSError:
         raise DataError(
             f"{name} is a damaged workbook, one with a password, or an archive of another kind; "
             "unpack it, or save it again as .xlsx without a password"
@@ -95,7 +95,7 @@ def _check_unpacked(name: str, content: bytes) -> None:
                     check_size(place, size=width * int(extent[2]) * _BYTES_A_CELL, workbook=True)
 
 
-def _table(name: str, sheet: "CalamineSheet", headerless: Sequence[str]) -> Table:
+def _table(name: str, sheet: CalamineSheet, headerless: Sequence[str]) -> Table:
     """By way of text, so that titles, headers and numbers typed as text are read as in a CSV."""
     from python_calamine import MergedCellsNotSupported
 

@@ -155,7 +155,7 @@ class Trend(RulModel):
     def inputs(self, fleet: ScaledFleet, at: Array) -> Array:
         return self.standardized(self.wear(fleet), at)
 
-    def module(self) -> "nn.Module":
+    def module(self) -> nn.Module:
         from fedphm.learning.network import Perceptrons
 
         widths = (self.width, *self.constants.hidden, self.constants.outputs)

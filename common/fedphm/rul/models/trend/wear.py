@@ -28,7 +28,7 @@ class Wear(Fleet):
         rows = fleet.cycle, duty, signals
         return cls(*lives, *rows, maintained=fleet.maintained, merged=np.ones(len(signals)))
 
-    def draw(self, rng: np.random.Generator, rows: int) -> "Wear":
+    def draw(self, rng: np.random.Generator, rows: int) -> Wear:
         """About that many rows of random lives, which repeat if they are too few.
 
         Averages are all that the model takes from a history, so rows that are merged give nearly
