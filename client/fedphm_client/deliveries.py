@@ -17,6 +17,7 @@ from fedphm.io.formats import FORMATS, upgrade
 from fedphm.io.model_file import MODEL_FILE, ModelFile
 from fedphm_client.config import NodeConfig
 from fedphm_client.ledger import entries
+lazy from fedphm_client.verdicts import judge
 
 log = logging.getLogger(__name__)
 
@@ -167,8 +168,6 @@ def _verdict(node: NodeConfig, run: str, in_use: str | None) -> Verdict:
         rival = load_model(model_path(node, str(in_use)))
     except FedphmError as error:
         return Verdict(accepted=True, basis="none", reason=f"the model in use is lost: {error}")
-
-    from fedphm_client.verdicts import judge  # which needs this module, and loads SciPy
 
     return judge(new, rival, node.data)
 

@@ -2,12 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fedphm.errors import ConfigError, DataError, FedphmError
-
-if TYPE_CHECKING:
-    from fedphm.task import TrainedModel
+lazy from fedphm.registry import read_model
+lazy from fedphm.task import TrainedModel
 
 __version__ = "0.2.0"
 __all__ = ["ConfigError", "DataError", "FedphmError", "__version__", "load_model"]
@@ -19,6 +17,4 @@ os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
 
 def load_model(path: str | os.PathLike[str]) -> TrainedModel:
     """Open a `model.safetensors`, or the one in a run folder."""
-    from fedphm.registry import read_model
-
     return read_model(Path(path))

@@ -5,17 +5,16 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules, resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fedphm.config import RunConfig
 from fedphm.document import validate
 from fedphm.errors import ConfigError
 from fedphm.gear.config import GearConfig
 from fedphm.rul.config import RulConfig
-
-if TYPE_CHECKING:
-    from fedphm.learning.model import Model
-    from fedphm.task import Task, TrainedModel
+lazy from fedphm.io.model_file import MODEL_FILE, ModelFile
+lazy from fedphm.learning.model import Model
+lazy from fedphm.task import Task, TrainedModel
 
 TASKS: dict[str, type[RunConfig]] = {"rul": RulConfig, "gear": GearConfig}
 """Each has a package of its name, with `task.py` and `models/`."""
@@ -58,8 +57,6 @@ def load_task(config: RunConfig) -> Task:
 
 
 def read_model(path: Path) -> TrainedModel:
-    from fedphm.io.model_file import MODEL_FILE, ModelFile
-
     file = ModelFile.read(path / MODEL_FILE if path.is_dir() else path)
     task = load_task(recorded_config(file.options, path))
     return task.trained(task, file.stats, file.weights, file.calibration, file.provenance)

@@ -17,6 +17,7 @@ from fedphm.io.cache import cached_folder
 from fedphm.source import Source
 from fedphm.task import Task, TestSet
 from fedphm.types import Metrics
+lazy from fedphm.gear.evaluation.boosting import boosting_metrics
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +60,6 @@ class GearTask(Task):
         return self._test_set(self._manifest(source))
 
     def baselines(self, source: Source, test: TestSet) -> dict[str, Metrics]:
-        from fedphm.gear.evaluation.boosting import boosting_metrics
-
         assert isinstance(test, TestRecordings)
         manifest = self._manifest(source)
         training = manifest.select(~withheld(manifest, self.config)).load(self.config)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+lazy import uvicorn
+
 from fedphm.errors import ConfigError
 
 _SHUTDOWN_SECONDS = 2
@@ -44,8 +46,6 @@ def serving(
     **options: Any,
 ) -> Iterator[None]:
     """`alongside` and `before_stop` run on the app's event loop. `options` are uvicorn's."""
-    import uvicorn
-
     config = uvicorn.Config(
         app,
         ws="none",

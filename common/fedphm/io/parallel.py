@@ -9,11 +9,9 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from operator import length_hint
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 _THREADS = min(os.cpu_count() or 1, 3)  # each holds a part, so more would cost memory
 _PATIENCE = 0.5  # seconds before a bar appears
@@ -48,9 +46,6 @@ def progress_bars(wanted: bool) -> Iterator[None]:
 
         @cache
         def display() -> Progress:
-            from rich.console import Console
-            from rich.progress import Progress
-
             console = Console(stderr=True, soft_wrap=True)
             return stack.enter_context(
                 Progress(console=console, transient=True, redirect_stdout=False)

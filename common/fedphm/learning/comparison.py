@@ -16,6 +16,7 @@ from fedphm.task import Task, TestSet, TrainedModel
 from fedphm.types import Metrics
 from fedphm.views.charts import Chart, Series
 from fedphm.views.text import markdown_table, printable
+lazy from fedphm.views.images import save_charts
 
 FORMAT = 1
 RESULTS = "comparison.json"
@@ -121,8 +122,6 @@ class Comparison:
         return "\n".join([table, "", f"({self.protocol})", *failures])
 
     def save(self, folder: Path) -> None:
-        from fedphm.views.images import save_charts
-
         results = {
             "format": FORMAT,
             "simulated": self.simulated,

@@ -12,9 +12,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
+lazy from torch import Tensor, nn
 
 from fedphm.config import RunConfig
 from fedphm.document import Document
@@ -22,11 +23,7 @@ from fedphm.errors import RefusalCode, RefusalError
 from fedphm.protocol.queries import Pool, Query
 from fedphm.protocol.sums import Schema
 from fedphm.types import Array, Arrays, Metrics, nest, unnest
-
-if TYPE_CHECKING:
-    from torch import Tensor, nn
-
-    from fedphm.learning.network import Network
+lazy from fedphm.learning.network import Network
 
 
 class Fingerprinted(Protocol):
@@ -144,8 +141,6 @@ class Model(ABC):
 
     def network(self, weights: Array | None = None) -> Network:
         """With `weights`, or else with those that the run's seed starts from."""
-        from fedphm.learning.network import Network
-
         return Network(self.module, self.config.seed, weights)
 
     def query(self, name: str, arguments: Arrays) -> Query[Any]:

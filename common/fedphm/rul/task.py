@@ -20,14 +20,13 @@ from fedphm.rul.models.base import RulModel
 from fedphm.rul.screening import screen
 from fedphm.source import Source
 from fedphm.task import Task, TestSet
+lazy from fedphm.rul.data.cmapss import fetch
 
 log = logging.getLogger(__name__)
 
 
 class RulDemo:
     def source(self) -> Source:
-        from fedphm.rul.data.cmapss import fetch
-
         try:
             return Source(path=fetch(cache_folder() / "cmapss"), subset="FD004")
         except DataError as error:

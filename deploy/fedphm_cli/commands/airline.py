@@ -9,6 +9,9 @@ import typer
 
 from fedphm_cli import garbage
 from fedphm_cli.options.run import LogFormat, Logs
+lazy from fedphm_client.config import read_node_config
+lazy from fedphm_client.node import check_start, serve
+lazy from fedphm_client.worker import Worker
 
 app = typer.Typer()
 
@@ -29,13 +32,8 @@ def node(
     log_format: Logs = LogFormat.TEXT,
 ) -> None:
     """Join a federation, and train on this machine's data."""
-    from fedphm_client.config import read_node_config
-
     read_config = partial(read_node_config, config, data=data, folder=folder)
     checked = read_config()
-
-    from fedphm_client.node import check_start, serve
-    from fedphm_client.worker import Worker
 
     check_start(checked)
     garbage.settle()

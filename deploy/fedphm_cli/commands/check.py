@@ -4,9 +4,11 @@ import json
 import logging
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import numpy as np
+lazy import tomli_w
 
 from fedphm.errors import DataError
 from fedphm.io.parallel import progress_bars
@@ -15,9 +17,9 @@ from fedphm.registry import parse_config
 from fedphm.source import Source
 from fedphm.views.text import markdown_table, printable
 from fedphm_cli.options.data import DataOptions, with_data_options
-
-if TYPE_CHECKING:
-    from fedphm.rul.check import DataReport
+lazy from fedphm.gear.data.manifest import check_kind, read_manifest
+lazy from fedphm.rul.check import DataReport, check_records
+lazy from fedphm_client.config import read_node_config
 
 app = typer.Typer()
 
@@ -39,9 +41,6 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what your data holds and what is wrong with it. Sends nothing."""
-    from fedphm.rul.check import check_records
-    from fedphm_client.config import read_node_config
-
     source = (
         reading.over(read_node_config(Path(data)).data)
         if data.endswith(".toml")
@@ -63,8 +62,6 @@ def check(
 
 
 def _text(report: DataReport) -> str:
-    import tomli_w
-
     parts = [_counts(report), _columns(report)] if report.rows else []
     parts.append("\n".join(f"- {printable(finding)}" for finding in report.findings))
     if overhauls := report.suspected_overhauls:
@@ -117,10 +114,6 @@ def _columns(report: DataReport) -> str:
 
 def _gear_summary(source: Source) -> dict[str, Any] | None:
     """None unless the data is a gearbox's."""
-    import numpy as np
-
-    from fedphm.gear.data.manifest import check_kind, read_manifest
-
     try:
         check_kind(source)
     except DataError:

@@ -17,6 +17,11 @@ from fedphm_cli.options.data import (
     with_data_options,
 )
 from fedphm_cli.options.run import RunOptions, with_run_options
+lazy from fedphm.learning.comparison import Comparison, DataOwner, attempt
+lazy from fedphm_cli.launch import jobs
+lazy from fedphm_cli.launch.compare import run_comparison
+lazy from fedphm_client.config import read_node_config
+lazy from fedphm_client.deliveries import check_unchanged, model_in_use
 
 app = typer.Typer()
 
@@ -34,9 +39,6 @@ def compare(
     """Train each node alone, the federation, and on pooled data, and set them side by side."""
     check_new(out)
     config, shared = options.resolve(), reading.source(data)
-
-    from fedphm_cli.launch import jobs
-    from fedphm_cli.launch.compare import run_comparison
 
     job = jobs.sharing_job(config, out / "federation", shared, test_data=reading.test(test))
     comparison = run_comparison(job, shared)
@@ -60,9 +62,6 @@ def gain(
     out: Annotated[Path | None, typer.Option(help="A folder to make, for JSON and a plot.")] = None,
 ) -> None:
     """Set a delivered model beside one trained on this node's data alone. Sends nothing."""
-    from fedphm_client.config import read_node_config
-    from fedphm_client.deliveries import check_unchanged, model_in_use
-
     if out:
         check_new(out)
     node = read_node_config(config, data=data, folder=folder)
@@ -71,8 +70,6 @@ def gain(
     delivered = load_model(model)
     if not test:
         check_unchanged(node, model)
-
-    from fedphm.learning.comparison import Comparison, DataOwner, attempt
 
     test_events = DataOptions(events=reading.test_events)
     test_data = test_events.over(node.data.without_events(), test) if test else None

@@ -19,6 +19,15 @@ from fedphm.registry import load_task
 from fedphm_cli import garbage
 from fedphm_cli.options.data import DataOptions, OptionalDataPath, with_data_options
 from fedphm_cli.options.run import LogFormat, Logs, RunOptions, with_run_options
+lazy from fedphm.io.listener import listen
+lazy from fedphm.views.site import Site
+lazy from fedphm_cli.launch import jobs, local
+lazy from fedphm_client.config import read_node_config
+lazy from fedphm_client.node import serve
+lazy from fedphm_client.worker import Worker
+lazy from fedphm_server.dashboard.live import USUAL_PORT
+lazy from fedphm_server.host import host
+lazy from fedphm_server.hosting.home import Home
 
 app = typer.Typer()
 
@@ -36,13 +45,6 @@ def compose_server(
     runs: Path,
     data: OptionalDataPath = None,
 ) -> None:
-    from fedphm.io.listener import listen
-    from fedphm.views.site import Site
-    from fedphm_cli.launch import jobs, local
-    from fedphm_server.dashboard.live import USUAL_PORT
-    from fedphm_server.host import host
-    from fedphm_server.hosting.home import Home
-
     os.umask(0o002)  # the run folder's group is the host user's, who may then delete it
     shutil.rmtree(invitations, ignore_errors=True)
     config = options.resolve()
@@ -67,10 +69,6 @@ def compose_server(
 
 @app.command(hidden=True)
 def compose_client(invitations: Path, log_format: Logs = LogFormat.TEXT) -> None:
-    from fedphm_client.config import read_node_config
-    from fedphm_client.node import serve
-    from fedphm_client.worker import Worker
-
     os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"  # Docker may have set a proxy
     garbage.settle()
     with ExitStack() as held:

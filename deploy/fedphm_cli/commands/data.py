@@ -11,6 +11,12 @@ from fedphm.io.atomic import write_atomically
 from fedphm.registry import load_task, parse_config
 from fedphm.source import mark_simulated
 from fedphm_cli.options.data import DataOptions, DataPath, with_data_options
+lazy from fedphm.io.cache import cache_folder
+lazy from fedphm.io.csv_export import csv_chunks
+lazy from fedphm.rul.data import cmapss
+lazy from fedphm.rul.data.simulator import ENGINES
+lazy from fedphm.rul.data.simulator.records import simulate_records
+lazy from fedphm.rul.data.split import split_records
 
 log = logging.getLogger(__name__)
 app = typer.Typer(
@@ -29,9 +35,6 @@ def fetch(
     url: Annotated[str | None, typer.Option(help="Another mirror of CMAPSSData.zip.")] = None,
 ) -> None:
     """Download and verify NASA's C-MAPSS files, and print their folder."""
-    from fedphm.io.cache import cache_folder
-    from fedphm.rul.data import cmapss
-
     print(cmapss.fetch(out or cache_folder() / "cmapss", [url] if url else cmapss.MIRRORS))
 
 
@@ -57,9 +60,6 @@ def simulate(
     if not trouble:
         load_task(config).demo.simulate(out, size=size, seed=seed)
     elif task == "rul":
-        from fedphm.rul.data.simulator import ENGINES
-        from fedphm.rul.data.simulator.records import simulate_records
-
         simulate_records(*trouble, engines=size or ENGINES, seed=seed).write(out)
     else:
         raise ConfigError(f"--trouble is for fleets of engines; drop it, or drop --task {task}")
@@ -78,9 +78,6 @@ def split(
     """Cut a fleet's training file into a CSV file for each node, with a `failed` column."""
     check_new(out)
     config = parse_config({"nodes": nodes, "partition": partition}, "--{}".format)
-
-    from fedphm.io.csv_export import csv_chunks
-    from fedphm.rul.data.split import split_records
 
     source = reading.source(data)
     shares = split_records(source, config.partition, config.nodes)

@@ -17,6 +17,13 @@ from fedphm_cli import garbage
 from fedphm_cli.options.data import DataOptions, with_data_options
 from fedphm_cli.options.model import ModelOrNode, OtherData, find_inputs
 from fedphm_cli.options.run import LogFormat, Logs
+lazy from fedphm.rul.model import TrainedRulModel
+lazy from fedphm.rul.operations import backtest_text
+lazy from fedphm.rul.operations.backtest import backtest, past_records
+lazy from fedphm_client import deliveries
+lazy from fedphm_client.catalogue import list_models, models_text
+lazy from fedphm_client.config import read_node_config
+lazy from fedphm_client.service.web.app import run
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -40,10 +47,6 @@ def models(
     as_json: AsJson = False,
 ) -> None:
     """List the node's models with their verdicts, and show which is in use."""
-    from fedphm_client import deliveries
-    from fedphm_client.catalogue import list_models, models_text
-    from fedphm_client.config import read_node_config
-
     try:
         node, has_data = read_node_config(config, data=data, folder=folder), True
     except ConfigError:  # the node may be given its data by flag, which only a verdict needs
@@ -59,9 +62,9 @@ def models(
         print(models_text(listed), flush=True)
 
 
-@app.command()
+@app.command("backtest")
 @with_data_options
-def backtest(
+def replay(
     reading: DataOptions,
     model: ModelOrNode,
     data: OtherData = None,
@@ -72,16 +75,13 @@ def backtest(
     as_json: AsJson = False,
 ) -> None:
     """Replay the fleet's history: how early the warnings came, and how often they were false."""
-    from fedphm.rul.model import TrainedRulModel
-    from fedphm.rul.operations import backtest, backtest_text
-
     inputs = find_inputs(model, reading, data, or_the_runs=True)
     trained = load_model(inputs.model_file())
     if not isinstance(trained, TrainedRulModel):
         raise ConfigError(f"a {trained.task.config.task} model has no back-test; see `evaluate`")
     with progress_bars(shows_progress()):
-        fleet = backtest.past_records(trained, inputs.source)
-        found = backtest.backtest(trained, fleet, inputs.source, within)
+        fleet = past_records(trained, inputs.source)
+        found = backtest(trained, fleet, inputs.source, within)
     print(found.model_dump_json(indent=2) if as_json else backtest_text.report(found), flush=True)
 
 
@@ -100,8 +100,6 @@ def serve(
     site = Site.parse("--bind", bind)
     find = partial(find_inputs, model, reading, data, or_the_runs=True)
     inputs = find()
-
-    from fedphm_client.service.web.app import run
 
     if not inputs.node:  # a node's model and data may come later, but here they are mistyped
         load_model(inputs.model_file())

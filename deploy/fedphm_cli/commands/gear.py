@@ -17,6 +17,13 @@ from fedphm_cli.commands.predict import ModelPath
 from fedphm_cli.help import GroupedHelp
 from fedphm_cli.options.data import DataOptions, DataPath, with_data_options
 from fedphm_cli.options.run import Resume, RunOptions, with_run_options
+lazy from fedphm.gear.data.manifest import read_manifest
+lazy from fedphm.gear.evaluation.experiments import FORMAT, fold_report, level_report, level_trial
+lazy from fedphm.gear.model import TrainedGearModel
+lazy from fedphm.io.csv_export import csv_chunks
+lazy from fedphm.views.images import save_charts
+lazy from fedphm_cli.launch.sweep import run_sweep
+lazy from fedphm_server.run_folder import SUMMARY
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -32,9 +39,6 @@ def grade(
     file: Annotated[str, typer.Argument(help="A recording, folder, manifest or table.")],
 ) -> None:
     """Print each gear recording's level, and how it was reached, as CSV."""
-    from fedphm.gear.model import TrainedGearModel
-    from fedphm.io.csv_export import csv_chunks
-
     loaded, source = load_model(model), reading.source(file)
     if not isinstance(loaded, TrainedGearModel):
         raise ConfigError(f"{model} is not a gear model; use `fedphm predict`")
@@ -66,10 +70,6 @@ def cross_validate(
         for fold in range(FOLDS)
     }
 
-    from fedphm.gear.evaluation.experiments import fold_report
-    from fedphm_cli.launch.sweep import run_sweep
-    from fedphm_server.run_folder import SUMMARY
-
     run_sweep(runs, source, resume=resume)
     results = [
         {"seed": run.seed, "fold": run.fold, "test": json.loads((at / SUMMARY).read_text())["test"]}
@@ -94,12 +94,6 @@ def leave_level_out(
     """Withhold one level after another, and set each grader beside a constant answer."""
     base = _config(options, out, resume, sets="holdout")
     source = reading.source(data)
-
-    from fedphm.gear.data.manifest import read_manifest
-    from fedphm.gear.evaluation.experiments import level_report, level_trial
-    from fedphm.gear.model import TrainedGearModel
-    from fedphm.views.images import save_charts
-    from fedphm_cli.launch.sweep import run_sweep
 
     present = set(read_manifest(source, base, labelled=True).level.tolist())
     if absent := set(level or ()) - present:
@@ -133,8 +127,6 @@ def _varied(options: RunOptions, **values: Any) -> GearConfig:
 
 
 def _finish(out: Path, title: str, report: str, results: list[Any], source: Source) -> None:
-    from fedphm.gear.evaluation.experiments import FORMAT
-
     text = f"# {title}{' (SIMULATED)' * source.simulated}\n\n{report}\n"
     study = {"format": FORMAT, "title": title, "simulated": source.simulated, "runs": results}
     write_atomically(out / "study.json", json.dumps(study, indent=2) + "\n")

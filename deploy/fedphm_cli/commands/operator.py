@@ -4,7 +4,7 @@ import logging
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -23,9 +23,11 @@ from fedphm_cli.options.run import (
     parse_interval,
     with_run_options,
 )
-
-if TYPE_CHECKING:
-    from fedphm_server.hosting.home import Home
+lazy from fedphm.io.listener import listen
+lazy from fedphm_cli.launch.planning import Planner
+lazy from fedphm_server.host import host, host_schedule
+lazy from fedphm_server.hosting.home import Home
+lazy from fedphm_server.service import Service
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -36,8 +38,6 @@ _HOST_HELP = "A name or IP address at which nodes reach the server. Repeat it, o
 
 
 def _home(folder: Path) -> Home:
-    from fedphm_server.hosting.home import Home
-
     return Home.open(folder)
 
 
@@ -63,8 +63,6 @@ def init(
     ] = None,
 ) -> None:
     """Make a coordinator's folder: certificates and server.toml."""
-    from fedphm_server.hosting.home import Home
-
     Home.create(folder, _hosts(host), port=port, bind=bind, certificate=certificate, key=key, ca=ca)
     log.info("made %s; next: fedphm invite %s NAME", folder, folder)
 
@@ -133,11 +131,6 @@ def server(
         raise ConfigError("--every and --start-or-resume go on by themselves; leave out --resume")
     home = _home(folder)
     home.check_ready()
-
-    from fedphm.io.listener import listen
-    from fedphm_cli.launch.planning import Planner
-    from fedphm_server.host import host, host_schedule
-    from fedphm_server.service import Service
 
     # A server trains on nothing, so its other data options are of the test data too.
     shared, labelled = (reading.source(path) if path else None for path in (data, test))

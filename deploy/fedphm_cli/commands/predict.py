@@ -6,18 +6,19 @@ import sys
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import pandas as pd
 
 from fedphm import load_model
 from fedphm.io.parallel import progress_bars
 from fedphm.logs import shows_progress
 from fedphm_cli.options.data import DataOptions, with_data_options
 from fedphm_cli.options.model import ModelOrNode, OtherData, find_inputs
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from fedphm.io.csv_export import converted_by_spreadsheets, csv_chunks
+lazy from fedphm.rul.model import TrainedRulModel
+lazy from fedphm.views.images import check_plot_name, save_charts
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -61,16 +62,12 @@ def predict(
     inputs = find_inputs(model, reading, file)
     source = inputs.source
     if plot:
-        from fedphm.views.images import check_plot_name, save_charts
-
         check_plot_name(plot)
     loaded = load_model(inputs.model_file())
     if loaded.simulated:
         log.warning("this model was trained on SIMULATED data")
     elif source.simulated:
         log.warning("%s is SIMULATED data", source.name)
-
-    from fedphm.rul.model import TrainedRulModel
 
     terms: dict[str, Any] = {"all_cycles": all_cycles, "units": unit, "within": within}
     terms |= {"coverage": coverage, "explain": explain}
@@ -88,8 +85,6 @@ def predict(
 
 def _print_csv(tables: Iterable[pd.DataFrame], spreadsheet: bool) -> None:
     """One below another, under the first one's header."""
-    from fedphm.io.csv_export import converted_by_spreadsheets, csv_chunks
-
     may_warn = not spreadsheet
     for number, table in enumerate(tables):
         undated = table.drop(columns=["date", "rul_date"], errors="ignore")
@@ -108,8 +103,6 @@ def _print_csv(tables: Iterable[pd.DataFrame], spreadsheet: bool) -> None:
 @with_data_options
 def evaluate(reading: DataOptions, model: ModelOrNode, data: OtherData = None) -> None:
     """Print a model's figures on labelled test data, as JSON."""
-    from fedphm.rul.model import TrainedRulModel
-
     inputs = find_inputs(model, reading, data)
     loaded = load_model(inputs.model_file())
     if inputs.node and isinstance(loaded, TrainedRulModel):

@@ -7,6 +7,10 @@ from typing import Annotated
 import typer
 
 from fedphm.errors import ConfigError
+lazy from fedphm.io.atomic import write_atomically
+lazy from fedphm_server.dashboard.files import OPERATOR_PAGE, REPORT
+lazy from fedphm_server.dashboard.pages.overlay import overlay
+lazy from fedphm_server.run_folder import CHECKPOINT
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -18,11 +22,6 @@ def report(
     out: Annotated[Path, typer.Option(help="The page to write.")] = Path("runs.html"),
 ) -> None:
     """Lay the curves of several runs over each other, in one HTML file."""
-    from fedphm.io.atomic import write_atomically
-    from fedphm_server.dashboard.files import OPERATOR_PAGE, REPORT
-    from fedphm_server.dashboard.pages.overlay import overlay
-    from fedphm_server.run_folder import CHECKPOINT
-
     if out.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"--out {out}: give a file name that ends in .html")
     if out.name in (REPORT, OPERATOR_PAGE) and out.with_name(CHECKPOINT).exists():

@@ -17,6 +17,7 @@ from fedphm_cli.options.data import (
     with_data_options,
 )
 from fedphm_cli.options.run import Out, Resume, RunOptions, with_run_options
+lazy from fedphm_cli.launch import jobs, local
 
 app = typer.Typer()
 
@@ -34,8 +35,6 @@ def demo(
     resume: Resume = False,
 ) -> None:
     """Train on NASA's FD004, or on simulated data where that cannot be had."""
-    from fedphm_cli.launch import jobs, local
-
     out = out or jobs.new_run_folder(Path("runs"), "demo")
     config = jobs.resolve_config(options, out, resume)
     found = reading.source(data) if data else load_task(config).demo.source()
@@ -61,8 +60,6 @@ def run(
     ] = 0,
 ) -> None:
     """Train with one server and N node processes on this machine."""
-    from fedphm_cli.launch import jobs, local
-
     config, shared = jobs.resolve_config(options, out, resume), reading.source(data)
     job = jobs.sharing_job(config, out, shared, resume=resume, test_data=reading.test(test))
     jobs.point_to_better_model(options, job)

@@ -29,6 +29,9 @@ from fedphm_client.snapshot import Snapshot
 from fedphm_server.dashboard.report import write_report
 from fedphm_server.hosting.home import Home
 from fedphm_server.job import Job
+lazy from fedphm_client.node import serve
+lazy from fedphm_client.worker import Worker
+lazy from fedphm_server.host import host
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +65,6 @@ def run_locally(job: Job, data: Source, dashboard: Site | None, port: int = 0) -
         files = invite_shares(home, data, config.nodes, Path(scratch))
         with forked(partial(_read_ahead, file, job.task) for file in files) as readers:
             imports.load_node()
-            from fedphm_server.host import host
 
             garbage.settle()
             all_read = multiprocessing.Event()
@@ -98,9 +100,6 @@ def _read_ahead(file: Path, task: Task, report: Connection) -> None:
 def _node(
     file: Path, config: RunConfig, sock: socket.socket, all_read: Event, report: Connection
 ) -> None:
-    from fedphm_client.node import serve
-    from fedphm_client.worker import Worker
-
     sock.close()
     os.environ["NO_PROXY"] = os.environ["no_proxy"] = LOOPBACK
     _log_only_warnings()

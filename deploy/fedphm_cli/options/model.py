@@ -5,16 +5,15 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fedphm.errors import ConfigError
 from fedphm.source import Source
 from fedphm_cli.options.data import DataOptions
-
-if TYPE_CHECKING:
-    from fedphm_client.inputs import Inputs
+lazy from fedphm_client.config import read_node_config
+lazy from fedphm_client.inputs import Inputs, find_model
 
 ModelOrNode = Annotated[
     Path,
@@ -33,9 +32,6 @@ def find_inputs(
     model: Path, reading: DataOptions, data: str | None, *, or_the_runs: bool = False
 ) -> Inputs:
     """With `or_the_runs`, a model that is given no data gets what its local run was given."""
-    from fedphm_client.config import read_node_config
-    from fedphm_client.inputs import Inputs, find_model
-
     if model.suffix.lower() == ".toml":
         try:
             node = read_node_config(model)

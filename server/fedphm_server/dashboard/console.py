@@ -4,16 +4,17 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+
+lazy from rich.console import Console, RenderableType
+lazy from rich.live import Live
+lazy from rich.progress_bar import ProgressBar
+lazy from rich.table import Table
 
 from fedphm.logs import shows_progress
 from fedphm.views.text import duration_text, number_text
 from fedphm_server.dashboard.status import Status
 from fedphm_server.job import Job
 from fedphm_server.run_state import RoundRecord, RunState
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +47,6 @@ def _figures(state: RunState, record: RoundRecord) -> list[str]:
 
 
 def _progress(status: Status) -> RenderableType:
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
-
     status.refresh()
     state, left = status.state, status.seconds_left
     rounds, line = state.task.config.rounds, Table.grid(padding=(0, 2))
@@ -72,9 +70,6 @@ def showing_rounds(job: Job) -> Iterator[None]:
     if not shows_progress():
         yield
         return
-
-    from rich.console import Console
-    from rich.live import Live
 
     # Not rich's Progress: it forgets the pace after 30 s, which a single round may outlast.
     console, show = Console(stderr=True, soft_wrap=True), partial(_progress, Status(job))

@@ -9,6 +9,7 @@ from fedphm_server.dashboard.files import OPERATOR_PAGE, REPORT
 from fedphm_server.dashboard.status import Status
 from fedphm_server.job import Job
 from fedphm_server.run_folder import SUMMARY
+lazy from fedphm_server.dashboard.pages.run import RunPage
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,6 @@ def write_report(job: Job) -> None:
         if line := delivered_line(status):
             log.info("%s", line)
         # Imported here, so that a drawing library that cannot be loaded costs only the report.
-        from fedphm_server.dashboard.pages.run import RunPage
 
         page = RunPage(status)
         write_atomically(folder / OPERATOR_PAGE, page.operator_page())

@@ -7,7 +7,6 @@ import logging
 import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
@@ -20,6 +19,7 @@ from starlette.responses import (
     StreamingResponse,
 )
 from starlette.routing import Route
+lazy from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from fedphm.views.security import SecurityHeaders
 from fedphm.views.site import Site
@@ -27,10 +27,10 @@ from fedphm_server.dashboard.files import offered
 from fedphm_server.dashboard.nodes import Roster
 from fedphm_server.dashboard.status import Status
 from fedphm_server.service import Service
-
-if TYPE_CHECKING:
-    from fedphm_server.dashboard.pages.history import HistoryPage
-    from fedphm_server.dashboard.pages.run import RunPage
+lazy from fedphm_server.dashboard.pages import render
+lazy from fedphm_server.dashboard.pages.history import HistoryPage
+lazy from fedphm_server.dashboard.pages.run import RunPage
+lazy from fedphm_server.dashboard.prometheus import exposition
 
 log = logging.getLogger(__name__)
 
@@ -89,9 +89,6 @@ class Dashboard:
 
     def _page(self, wanted: str) -> tuple[str, RunPage | HistoryPage]:
         """With a token that tells a page left open whether it is still this one."""
-        from fedphm_server.dashboard.pages.history import HistoryPage
-        from fedphm_server.dashboard.pages.run import RunPage
-
         status = self._current() if wanted == "run" and not self._service.next_start else None
         if (name := "run" if status else "history") not in self._pages:
             page = RunPage(status) if status else HistoryPage(self._service, self._roster)
@@ -99,8 +96,6 @@ class Dashboard:
         return self._pages[name]
 
     def _frame(self, wanted: str) -> Response:
-        from fedphm_server.dashboard.pages import render
-
         token, page = self._page(wanted)
         live = {"token": token, "wanted": wanted, "scheduled": bool(self._service.history)}
         return HTMLResponse(
@@ -108,15 +103,9 @@ class Dashboard:
         )
 
     def _script(self, _: Request) -> Response:
-        from fedphm_server.dashboard.pages import render
-
         return Response(render("live.js"), media_type="text/javascript")
 
     def _metrics(self, _: Request) -> Response:
-        from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-
-        from fedphm_server.dashboard.prometheus import exposition
-
         text = exposition(self._current(), self._service)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

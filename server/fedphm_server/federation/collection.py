@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flwr.serverapp import Grid
 
@@ -14,9 +14,7 @@ from fedphm.types import Arrays, nest
 from fedphm_server.checkpoint import Checkpoint
 from fedphm_server.federation.attendance import Attendance
 from fedphm_server.federation.exchange import Absence, Check, Collected, plain_exchange
-
-if TYPE_CHECKING:
-    from fedphm_server.federation.secagg import SecureExchange
+lazy from fedphm_server.federation.secagg import SecureExchange
 
 log = logging.getLogger(__name__)
 
@@ -113,6 +111,4 @@ class Federation:
 
     @cached_property
     def _secure(self) -> SecureExchange:
-        from fedphm_server.federation.secagg import SecureExchange
-
         return SecureExchange(self._grid, self._config.round_timeout)

@@ -7,6 +7,9 @@ from contextlib import suppress
 from multiprocessing import parent_process
 from pathlib import Path
 
+lazy from rich.console import Console
+lazy from rich.progress import track
+
 from fedphm.errors import DataError, FedphmError
 from fedphm.gear.config import GearConfig
 from fedphm.gear.data.features import segment_features
@@ -63,7 +66,5 @@ def _with_progress(files: Sequence[Path]) -> Iterable[Path]:
     # The nodes of a local run share their server's terminal, which has room for one bar.
     if not shows_progress() or parent_process():
         return files
-    from rich.console import Console
-    from rich.progress import track
 
     return track(files, "features", console=Console(stderr=True), transient=True)

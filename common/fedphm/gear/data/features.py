@@ -6,6 +6,7 @@ Correlations at every lag come from one spectrum a channel, by the Wiener–Khin
 from itertools import combinations
 
 import numpy as np
+lazy from scipy import fft
 
 from fedphm.gear.config import SUMMARIES
 from fedphm.types import Array
@@ -64,8 +65,6 @@ def _summaries(z: Array) -> Array:
 
 def _correlations(z: Array, lags: int) -> tuple[Array, Array]:
     """Autocorrelations at lags 1 to `lags`, and cross-correlations from −`lags` to `lags`."""
-    from scipy import fft
-
     count, channels, length = z.shape
     padded = fft.next_fast_len(length + lags, real=True)  # so that no lag wraps round
     spectra = fft.rfft(z, padded)

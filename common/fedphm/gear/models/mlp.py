@@ -7,10 +7,12 @@ looks like. Every member has a logit for each level, and one ordinal output that
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
+lazy import torch
+lazy from torch import Tensor, nn
 
 from fedphm.gear.config import GearConfig
 from fedphm.gear.data.recordings import Recordings
@@ -28,11 +30,7 @@ from fedphm.gear.preprocessing.scaling import Scaling
 from fedphm.learning.model import Examples, Model, NodeData
 from fedphm.protocol.queries import Pool
 from fedphm.types import Array, Arrays, Metrics, unnest
-
-if TYPE_CHECKING:
-    from torch import Tensor, nn
-
-    from fedphm.learning.network import Network
+lazy from fedphm.learning.network import Network, Perceptrons
 
 _ORDINAL_WEIGHT = 0.3
 
@@ -60,8 +58,6 @@ class Ensemble(Model):
         return pool_scaling(pool, self.config, self.stats)
 
     def module(self) -> nn.Module:
-        from fedphm.learning.network import Perceptrons
-
         inputs, width = self.scaling.whitener.shape[1], self.config.width
         widths = (inputs, width, width, len(self.levels) + 1)
         return Perceptrons(widths, "silu", self.config.seed, self.members)
@@ -124,8 +120,6 @@ class Ensemble(Model):
         self, recordings: Recordings, inputs: Array, network: Network
     ) -> tuple[Array, Array]:
         """Means over segments: (members, recordings, levels) probabilities, and the estimates."""
-        import torch
-
         outputs = network.infer(inputs)
         outputs[..., :-1] = torch.from_numpy(outputs[..., :-1]).softmax(dim=2).numpy()
         means = recordings.mean(outputs)

@@ -12,6 +12,7 @@ from fedphm.io.tables.sources.folders import read_folder
 from fedphm.io.tables.table import Check, Table, arrow_column, held
 from fedphm.location import Database
 from fedphm.source import Source
+lazy from fedphm.io.tables.sources.sql import read_query
 
 
 def open_table(
@@ -37,8 +38,6 @@ def open_table(
 
     place = data.path
     if isinstance(place, Database) or (data.query and place.is_file()):
-        from fedphm.io.tables.sources.sql import read_query
-
         database = place if isinstance(place, Database) else Database(f"sqlite:///{place}")
         check_named(table := read_query(database, data.query))
     elif place.is_dir():

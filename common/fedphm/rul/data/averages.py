@@ -1,6 +1,7 @@
 """Exponential averages along all of a fleet's histories at once."""
 
 import numpy as np
+lazy from scipy.linalg.lapack import dtbtrs
 
 from fedphm.types import Array
 
@@ -39,8 +40,6 @@ class Averages:
 
 def scan(keep: Array, add: Array) -> Array:
     """x[row] = keep[row]·x[row − 1] + add[row], which LAPACK solves as a bidiagonal system."""
-    from scipy.linalg.lapack import dtbtrs  # slow to import
-
     if not add.size:
         return np.zeros(add.shape)
     bands = np.zeros((2, len(add)), order="F")

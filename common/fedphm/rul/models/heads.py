@@ -2,18 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 import numpy as np
+lazy import torch
+lazy from torch import Tensor
+lazy from torch.nn.functional import softplus
 
 from fedphm.rul.data.fleet import Fleet
 from fedphm.rul.models.constants import RulConstants
 from fedphm.rul.models.distribution import LOGISTIC_STD, Logistic, link
 from fedphm.rul.preprocessing.scaling import ZScore
 from fedphm.types import Array
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 _PAST_THE_CAP = 1.2  # caps up to which a life counts, so that a forecast at the cap is not an edge
 _EMPHASIS = 0.5  # power of the scale that weights a row (Seitzer et al., 2022), or sure rows rule
@@ -41,8 +41,6 @@ class MeanHead:
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """RMSE. A label that is only a lower bound costs nothing once the forecast is above it."""
-        import torch
-
         # What needs no gradient is in NumPy, which is quicker on a small batch.
         columns = targets.numpy().T[..., None]
         label, exact, trains = columns[0], columns[1], columns[2:]
@@ -82,8 +80,6 @@ class LogisticHead(MeanHead):
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The censored negative log-likelihood, summed so that no member affects another."""
-        from torch.nn.functional import softplus
-
         label, exact, trains = targets[:, 0], targets[:, 1], targets[:, 2:].T
         location, width = outputs.view(-1, len(label), 2).unbind(dim=2)
         scale = softplus(width - 1) + self.constants.least_scale

@@ -1,8 +1,9 @@
 """The model of Rosero, Silva and Ribeiro (2020)."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
+lazy from torch import nn
 
 from fedphm.protocol.queries import Pool
 from fedphm.rul.models.base import RulModel
@@ -10,9 +11,7 @@ from fedphm.rul.models.constants import RulConstants, Width
 from fedphm.rul.models.kalman import kalman_gains, smooth
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays
-
-if TYPE_CHECKING:
-    from torch import nn
+lazy from fedphm.learning.network import Perceptrons
 
 
 class Mlp(RulModel):
@@ -53,8 +52,6 @@ class Mlp(RulModel):
         return np.hstack([fleet.sensors[at], fleet.settings[at], age[:, None]], dtype=np.float32)
 
     def module(self) -> nn.Module:
-        from fedphm.learning.network import Perceptrons
-
         inputs = len(self.config.sensors) + len(self.config.settings) + 1
         return Perceptrons((inputs, *self.constants.hidden, 1), "sigmoid", self.config.seed)
 

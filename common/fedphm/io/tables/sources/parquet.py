@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+lazy from pyarrow.parquet import ParquetFile
 
 from fedphm.errors import DataError
 from fedphm.io.tables import scratch
@@ -17,8 +18,6 @@ PARQUET = b"PAR1"
 
 
 def read_parquet(name: str, file: pa.NativeFile) -> Table:
-    from pyarrow.parquet import ParquetFile
-
     with _undamaged(name):
         opened = ParquetFile(file)
         about, header = opened.metadata, opened.schema_arrow.names

@@ -8,7 +8,15 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+
+lazy from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from fedphm.errors import DataError
 from fedphm.io.tables.errors import NoRowsError
@@ -16,9 +24,6 @@ from fedphm.io.tables.limits import check_size, checked
 from fedphm.io.tables.numbers import EITHER_WAY
 from fedphm.io.tables.sources.delimited import parse_text
 from fedphm.io.tables.table import Check, Table, column_key
-
-if TYPE_CHECKING:
-    from python_calamine import CalamineSheet
 
 _ZIP = b"PK\x03\x04"
 WORKBOOKS = (_ZIP, b"\xd0\xcf\x11\xe0")
@@ -55,8 +60,6 @@ def read_workbook(
 
 def _sheets(name: str, content: bytes, wanted: str | None) -> list[CalamineSheet]:
     """The largest first, since that is most likely the one whose fault the user should hear of."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
     try:
         merges = _OPEN_DOCUMENT not in content[:100]  # of which calamine cannot read them
         if content.startswith(_ZIP):
@@ -97,8 +100,6 @@ def _check_unpacked(name: str, content: bytes) -> None:
 
 def _table(name: str, sheet: CalamineSheet, headerless: Sequence[str]) -> Table:
     """By way of text, so that titles, headers and numbers typed as text are read as in a CSV."""
-    from python_calamine import MergedCellsNotSupported
-
     rows = sheet.to_python(skip_empty_area=False)
     with suppress(MergedCellsNotSupported):
         for (top, column), (bottom, _) in sheet.merged_cell_ranges:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
+lazy from scipy.special import bdtrc
 
 from fedphm.rul.data.records.histories import Histories
 from fedphm.source import AgeFrom
@@ -80,7 +81,6 @@ def _by_habit(starts: Array, ends: Array, step: int) -> Array:
     origin = _pair_off(starts, ends, step)
     if (paired := np.count_nonzero(origin)) < max(_HABIT * len(starts), _FEWEST):
         return np.zeros(len(starts))
-    from scipy.special import bdtrc
 
     moved = sum(np.count_nonzero(_pair_off(starts + n * step, ends, step)) for n in _SHIFTS)
     chance = (moved + 1) / (len(starts) * len(_SHIFTS) + 2)

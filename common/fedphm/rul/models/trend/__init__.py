@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
+lazy from torch import nn
 
 from fedphm.learning.model import NodeData, no_sums
 from fedphm.protocol.moments import Moments, moment_schema, moment_sums
@@ -21,10 +22,7 @@ from fedphm.rul.models.trend.slow_features import PairProducts, pool_mixtures, w
 from fedphm.rul.models.trend.wear import Wear
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array, Arrays, nest
-
-if TYPE_CHECKING:
-    from torch import nn
-
+lazy from fedphm.learning.network import Perceptrons
 
 _SAMPLE = 20_000  # rows of a node that standardize the features
 _FIRST_MOMENTS = 0.025  # time scales, for a second baseline
@@ -156,8 +154,6 @@ class Trend(RulModel):
         return self.standardized(self.wear(fleet), at)
 
     def module(self) -> nn.Module:
-        from fedphm.learning.network import Perceptrons
-
         widths = (self.width, *self.constants.hidden, self.constants.outputs)
         return Perceptrons(widths, "silu", self.config.seed, self.members)
 
