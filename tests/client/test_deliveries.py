@@ -10,7 +10,7 @@ import pytest
 
 from airline import model, records, write_node
 from fedphm import ConfigError, DataError
-from fedphm_client import deliveries, verdicts
+from fedphm_client import deliveries
 from fedphm_client.deliveries import keep_model, model_in_use, read_choice, use
 
 OLD_MODEL = Path(__file__).parents[1] / "support/stored/0.1.0/trend/model.safetensors"
@@ -91,7 +91,7 @@ def test_delivering_a_run_again_changes_nothing(node):
 
 def test_a_model_is_not_used_until_it_has_a_verdict(node, monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr(verdicts, "judge", lambda *_: 1 / 0)
+        broken.setattr(deliveries, "judge", lambda *_: 1 / 0)
         assert deliver(node, "second", model()) is None
     assert in_use(node) == "first"
     deliveries.judge_waiting(node)
