@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 
 PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
 NEEDED = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["postgresql"]
+FOR_GPUS = ("cuda-", "nvidia-", "triton")  # of PyPI's torch; the image has the CPU build
 
 
 def lowest() -> set[str]:
@@ -35,7 +36,8 @@ def lock() -> set[str]:
         pins.add(f"{canonicalize_name(wanted.name)}=={installed.version.partition('+')[0]}")
         for each in map(Requirement, installed.requires or ()):
             extras = ({"extra": extra} for extra in ("", *wanted.extras))
-            if not each.marker or any(map(each.marker.evaluate, extras)):
+            needed = not each.marker or any(map(each.marker.evaluate, extras))
+            if needed and not each.name.startswith(FOR_GPUS):
                 waiting.append(each)
     return pins
 

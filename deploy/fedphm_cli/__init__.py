@@ -1,4 +1,4 @@
-"""The `fedphm` command: wiring only. Commands import what they need when they run."""
+"""The `fedphm` command: wiring only. Its imports are lazy, so a command loads only what it uses."""
 
 import os
 

@@ -86,7 +86,7 @@ def _rul_stats_for_1(config: Stored, stats: Arrays) -> Arrays:
         nest("lives", {"ages": life * shares, "hazard": 0.69 * shares**3, "oldest": oldest})
         | nest("conditions", dict.fromkeys(("waves", "phases", "coefficients"), np.zeros(0)))
         | nest("covariance", {"total": np.eye(sensors), "noise": 0 * np.eye(sensors), "limit": 25})
-        | nest("usage", usage)
+        | nest("usage", usage | {"gap": 1.0})
         | {
             "cap": np.array(cap),
             "in_days": np.array(False),

@@ -4,7 +4,7 @@
     train      nodes fit the network to their `Examples`, round after round
     close      the server pools sums under the final weights into a calibration
 
-Models import torch only inside their methods, so that `--help` can list their defaults quickly.
+Models import torch lazily, so that `--help` can list their defaults quickly.
 """
 
 import hashlib

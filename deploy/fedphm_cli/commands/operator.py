@@ -37,10 +37,6 @@ Name = Annotated[str, typer.Argument(help="The node's name.")]
 _HOST_HELP = "A name or IP address at which nodes reach the server. Repeat it, or use commas."
 
 
-def _home(folder: Path) -> Home:
-    return Home.open(folder)
-
-
 def _hosts(given: list[str] | None) -> list[str]:
     return [host.strip() for each in given or [] for host in each.split(",")]
 
@@ -79,14 +75,14 @@ def invite(
 ) -> None:
     """Write the one file that an airline needs to join."""
     out = out or Path(f"{name}.toml")
-    _home(folder).invite(name, out, timedelta(days=days), host=host)
+    Home.open(folder).invite(name, out, timedelta(days=days), host=host)
     log.info("wrote %s; send it privately: its token works once, for %g days", out, days)
 
 
 @app.command()
 def nodes(folder: Folder) -> None:
     """List who is invited, enrolled, online or revoked."""
-    states = _home(folder).states()
+    states = Home.open(folder).states()
     for name, state in states.items():
         print(f"{name:<{max(map(len, states))}}  {state}")
     if not states:
@@ -96,7 +92,7 @@ def nodes(folder: Folder) -> None:
 @app.command()
 def revoke(folder: Folder, name: Name) -> None:
     """Shut a node out, at once if the server is running."""
-    _home(folder).membership.revoke(name)
+    Home.open(folder).membership.revoke(name)
     log.info("revoked %s", name)
 
 
@@ -105,7 +101,7 @@ def renew(
     folder: Folder, host: Annotated[list[str] | None, typer.Option(help=_HOST_HELP)] = None
 ) -> None:
     """Issue a new server certificate, for new hosts if given. Nodes need do nothing."""
-    _home(folder).renew(_hosts(host))
+    Home.open(folder).renew(_hosts(host))
     log.info("renewed; the server uses the new certificate from its next start")
 
 
@@ -129,7 +125,7 @@ def server(
     interval = parse_interval(every) if every else None
     if resume and (interval or start_or_resume):
         raise ConfigError("--every and --start-or-resume go on by themselves; leave out --resume")
-    home = _home(folder)
+    home = Home.open(folder)
     home.check_ready()
 
     # A server trains on nothing, so its other data options are of the test data too.

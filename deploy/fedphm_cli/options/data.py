@@ -17,7 +17,6 @@ _DATA = typer.Option("--data", envvar="FEDPHM_DATA", help="A file, folder or SQL
 # Text and not `Path`, which would collapse the slashes of a URL.
 DataPath = Annotated[str, _DATA]
 OptionalDataPath = Annotated[str | None, _DATA]
-DataArgument = Annotated[str, typer.Argument(metavar="DATA", help="A file, folder or SQL URL.")]
 TestPath = Annotated[str | None, typer.Option(help="Labelled test data, in place of --data's own.")]
 
 _option = partial(typer.Option, rich_help_panel="Data")

@@ -23,7 +23,7 @@ def write_report(job: Job) -> None:
         status = Status(job)
         if line := delivered_line(status):
             log.info("%s", line)
-        # Imported here, so that a drawing library that cannot be loaded costs only the report.
+        # Its import is lazy, so a drawing library that cannot be loaded costs only the report.
 
         page = RunPage(status)
         write_atomically(folder / OPERATOR_PAGE, page.operator_page())

@@ -85,6 +85,7 @@ def test_a_troubled_fleet_is_forecast_nearly_as_well_as_a_plain_one(
     table = latest(model, trouble, LONG if trouble == "long-lives" else 1)
     assert rmse(table) < worse * rmse(latest(plain("trend"), "plain"))
     assert coverage(table) >= 0.8
+    assert model.model.usual_gap == pytest.approx(LONG if trouble == "long-lives" else 1, rel=0.01)
     assert not any(record["left_out"] for record in rounds(tmp_path / "run"))
     assert ("counted_in" in table) == (model.model.time_unit == "days") == (trouble == "dates")
 

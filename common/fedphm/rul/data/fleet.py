@@ -119,6 +119,11 @@ class Fleet:
             return remaining, exact
         return np.minimum(remaining, cap), exact | (remaining >= cap)
 
+    def mean_gaps(self, at: Array) -> Array:
+        """For the rows `at`: cycles from one row to the next, on average so far, and at least 1."""
+        span = self.cycle[at] - self.cycle[self.first[self.life[at]]]
+        return np.asarray(np.maximum(span / np.maximum(self.seen[at] - 1, 1), 1))
+
     def select(self, lives: Array) -> Self:
         """The lives for which the mask `lives` is true."""
         return self._take(lives, self.by_row(lives), self.lengths[lives])

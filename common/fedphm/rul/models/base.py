@@ -121,6 +121,11 @@ class RulModel(Model):
         return float(self.stats["time_scale"])
 
     @property
+    def usual_gap(self) -> float:
+        """Cycles from one row to the next in the federation's records."""
+        return float(self.stats["usage/gap"])
+
+    @property
     def time_unit(self) -> str:
         return "days" if self.stats["in_days"] else "cycles"
 

@@ -24,16 +24,11 @@ _OFFSETS = np.sinh(np.linspace(-3, 3, 31))
 _BORROWED = 1.5  # lives' worth of a wider class's residuals, so that a thin class leans on it
 
 
-def history_kinds(fleet: Fleet, pieces: Sequence[int]) -> Array:
-    """(rows,) by length. The last kind is a history that starts from new and has most cycles."""
-    whole = ~fleet.by_row(fleet.partial) & (2 * fleet.seen > fleet.cycle)
+def history_kinds(fleet: Fleet, pieces: Sequence[int], usual_gap: float) -> Array:
+    """(rows,) by length. The last kind starts from new, and has most of the rows that are usual."""
+    from_new = fleet.by_row(fleet.cycle[fleet.first] <= round(usual_gap))
+    whole = from_new & (2 * fleet.seen * usual_gap > fleet.cycle)
     return np.where(whole, len(pieces), np.searchsorted(pieces[:-1], fleet.seen))
-
-
-def mean_gaps(fleet: Fleet) -> Array:
-    """(rows,) cycles from one row to the next, on average so far, and at least 1."""
-    span = fleet.cycle - fleet.by_row(fleet.cycle[fleet.first])
-    return np.asarray(np.maximum(span / np.maximum(fleet.seen - 1, 1), 1))
 
 
 @dataclass(frozen=True)
@@ -44,19 +39,17 @@ class Calibration:
     """(kinds, bands) what is added to its location, in that scale."""
     trust: Array
     """The network's weight beside the forecast from age alone."""
-    usual_gap: Array | float = 1.0
-    """Cycles from one row to the next in the federation's records."""
     sparse_spread: Array | float = 1.0
-    """A further factor on the scale, for a history whose gaps are `SPARSE` times that or more."""
+    """A further factor on the scale, for a history whose gaps are `SPARSE` times the usual."""
 
     def apply(self, own: Logistic, kind: Array, band: Array, gap: Array) -> Logistic:
-        """`band` (rows,) may lie between two. Gaps of up to twice the usual change nothing."""
+        """`band` (rows,) may lie between two. A `gap` of up to twice the usual changes nothing."""
         below = band.astype(int).clip(max=self.spread.shape[1] - 2)
         spread, offset = (
             table[kind, below] + (band - below) * (table[kind, below + 1] - table[kind, below])
             for table in (self.spread, self.offset)
         )
-        sparseness = np.interp(gap / self.usual_gap, (2, SPARSE), (0, 1))
+        sparseness = np.interp(gap, (2, SPARSE), (0, 1))
         spread = spread * self.sparse_spread**sparseness
         return replace(own, location=own.location + offset * own.scale, scale=spread * own.scale)
 

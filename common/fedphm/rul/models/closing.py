@@ -71,9 +71,8 @@ class ResidualCounts(Query[FleetExamples]):
             if most:
                 offset = fleet.by_row(rng.integers(most, size=len(fleet.units)))
                 pieces = fleet.cut(fleet.seen % most == offset)
-            if found := node.evidence(
-                pieces, history_kinds(pieces, model.constants.pieces) == kind
-            ):
+            kinds = history_kinds(pieces, model.constants.pieces, model.usual_gap)
+            if found := node.evidence(pieces, kinds == kind):
                 evidence, labels, exact = found
                 own, band, *_ = model.own_distribution(
                     evidence, network, node.folds[evidence.input_units]
@@ -85,7 +84,7 @@ class ResidualCounts(Query[FleetExamples]):
 
 @dataclass(frozen=True)
 class SparseCounts(Query[FleetExamples]):
-    """Calibrated residuals of histories with most rows left out, and the gaps before that.
+    """Calibrated residuals of histories with most rows left out.
 
     `apart` is the squared distance from the validating member to its ensemble, in its own scale.
     """
@@ -94,8 +93,8 @@ class SparseCounts(Query[FleetExamples]):
     calibration: Arrays
 
     def schema(self) -> Schema:
-        means = {"log_gaps": per_row(high=20), "apart": per_row(high=_FURTHEST_APART**2)}
-        return residual_schema(1, 1) | means | {"rows": counts(), "compared": counts()}
+        apart = {"apart": per_row(high=_FURTHEST_APART**2), "compared": counts()}
+        return residual_schema(1, 1) | apart
 
     def answer(self, node: FleetExamples) -> Arrays:
         sums, fleet = no_sums(self.schema()), node.withheld
@@ -104,9 +103,6 @@ class SparseCounts(Query[FleetExamples]):
             network, limit = node.model.network(self.weights), node.model.head.counts_to
             own = node.forecast(evidence, network, self.calibration).network
             sums["residuals"][0] = _residuals(node, own, labels, exact, np.zeros(len(labels)), 1)
-            gaps = node.sample[0].gap
-            sums["rows"] += len(gaps)
-            sums["log_gaps"] += np.log(gaps).sum()
             ensemble = node.model.forecast(evidence, network, self.calibration).network
             apart = np.abs((ensemble.location - own.location) / own.scale)[labels < limit]
             if len(apart) >= node.node.min_rows:
@@ -209,7 +205,6 @@ def _fit(pool: Pool, model: RulModel, weights: Array) -> Arrays:
         apart = sparse["apart"] / max(sparse["compared"], 1) / LOGISTIC_STD**2
         variance = spread.item() ** 2
         calibration["sparse_spread"] = np.array(np.sqrt(max(variance - apart, variance / 2)))
-        calibration["usual_gap"] = np.asarray(np.exp(sparse["log_gaps"] / sparse["rows"]))
     sums = pool(TrustSums(weights, calibration))
     trust = np.clip(sums["agreed"] / max(sums["added"], 1e-12) / _TRUSTED, 0, 1)
     if trust < 1:

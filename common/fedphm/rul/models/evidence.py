@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from fedphm.rul.models.calibration import history_kinds, mean_gaps
+from fedphm.rul.models.calibration import history_kinds
 from fedphm.rul.preprocessing.scaling import ScaledFleet
 from fedphm.types import Array
 
@@ -34,7 +34,7 @@ class Evidence:
     kind: Array
     """(rows,) of history, as `Calibration` tells them apart."""
     gap: Array
-    """(rows,) cycles between the usable rows so far, on average."""
+    """(rows,) the mean gap between the usable rows so far, as a multiple of the usual one."""
     guessed: Array
     """(rows,) `ScaledFleet.guessed`, averaged over recent rows."""
     novelty: Array
@@ -65,8 +65,8 @@ class Evidence:
             informed,
             (fleet.cycle[rows] - fleet.cycle[source]) * informed,
             fleet.cycle[rows],
-            history_kinds(usable, model.constants.pieces)[at],
-            mean_gaps(usable)[at],
+            history_kinds(usable, model.constants.pieces, model.usual_gap)[at],
+            usable.mean_gaps(at) / model.usual_gap,
             guessed,
             np.minimum(np.log(distance.clip(1)) / np.log(model.constants.unlike), 1) * informed,
             np.clip(fleet.cycle[rows] / model.life_table.oldest - 1, 0, 1),

@@ -1,4 +1,4 @@
-"""What the records hold beside readings: phases, maintenance, and how engines are used."""
+"""What the records hold beside readings: phases, maintenance, gaps, and how engines are used."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +28,7 @@ class Usage(Query[NodeData[Fleet]]):
         return {
             "phases": counts(PHASE_CODES),
             "maintained": counts(),
+            "log_gaps": per_row(high=20),
             "jumps": per_row(2, high=_BOUND**2),
             "duty": per_row(settings, high=most),
         }
@@ -42,7 +43,12 @@ class Usage(Query[NodeData[Fleet]]):
             "maintained": np.count_nonzero(fleet.maintained),
         }
         enough = {name: np.asarray(n * (n >= node.min_rows), float) for name, n in counted.items()}
-        return enough | {"duty": duty, "jumps": self._jumps(sample_stretches(fleet), node)}
+        log_gaps = np.log(fleet.mean_gaps(fleet.last)) @ fleet.lengths
+        return enough | {
+            "log_gaps": np.array(log_gaps * (len(fleet.cycle) >= node.min_rows)),
+            "duty": duty,
+            "jumps": self._jumps(sample_stretches(fleet), node),
+        }
 
     def _jumps(self, records: Fleet, node: NodeData[Fleet]) -> Array:
         fleet = node.model.with_stats(self.stats).scaling.apply(records)
@@ -62,6 +68,7 @@ def pool_usage(pool: Pool, stats: Arrays) -> Arrays:
     return {
         "phases": phases if len(phases) > 1 else phases[:0],
         "maintained": np.array(totals["maintained"] > 0),
+        "gap": np.exp(totals["log_gaps"] / stats["counted/rows"]),
         # Settings in which engines differ only by chance would let a network tell them apart.
         "duty": totals["duty"] > _DIFFERENT * stats["counted/lives"],
         "by_regime": np.array(totals["jumps"][1] < _LEFT_OF_A_JUMP * totals["jumps"][0]),

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import logistic
 
-from fedphm.rul.models.calibration import count_residuals, fit_spread
+from engines import by_hand
+from fedphm.rul.models.calibration import count_residuals, fit_spread, history_kinds
 from fedphm.rul.models.constants import RulConstants
 from fedphm.rul.models.distribution import AgeOnly, Forecast, Logistic, link
 from fedphm.rul.models.heads import MeanHead
@@ -46,6 +47,13 @@ def test_counts_tell_only_the_mean_and_variance_of_a_group_of_min_rows():
     assert counts([1, 5, 6]) == pytest.approx(counts([2, 3, 7]))
     assert counts([1, 5, 6]) != pytest.approx(counts([1, 5, 9]))
     assert not counts([1, 5, 6], min_rows=4).any()
+
+
+@pytest.mark.parametrize("gap", [1, 10, 50])
+def test_a_history_is_of_the_same_kind_however_far_apart_rows_usually_are(gap):
+    whole, late, sparse = np.arange(60), np.arange(100, 120), np.arange(0, 40, 4)
+    fleet = by_hand(*(1 + gap * rows for rows in (whole, late, sparse)))
+    assert history_kinds(fleet, (4, 14, 40, 160), gap)[fleet.last].tolist() == [4, 2, 1]
 
 
 def mixture(median, scale, elapsed, trust):
