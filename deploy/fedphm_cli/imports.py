@@ -16,7 +16,7 @@ _DEFERRED = {
     "torch._native",  # kernels for GPUs
 }
 """Each loads when something in it is first used, instead of when it is imported."""
-_TRIED_TORCH = "2.13."  # its modules import each other in circles, so another may need its order
+_TRIED_TORCH = "2.16."  # its modules import each other in circles, so another may need its order
 
 _FLOWERS_DATABASE = {
     "flwr.server.superlink.linkstate.sql_linkstate": "SqlLinkState",
@@ -54,3 +54,4 @@ def load_node() -> None:
     import_module("torch")  # first, since it inspects every loaded module, which wakes the deferred
     import_module("fedphm_client.node")
     import_module("httpcore")  # which httpx loads at its first use
+    import_module("scipy.linalg")  # for averages along histories

@@ -25,6 +25,7 @@ _forks.set_forkserver_preload(
         "fedphm_client.node",
         "fedphm_server.host",
         "httpcore",
+        "scipy.linalg",
         "fedphm.rul.task",
         "fedphm.rul.models.mlp",
         "uvicorn",
