@@ -2,7 +2,6 @@
 
 import logging
 import math
-import multiprocessing
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -21,7 +20,7 @@ from fedphm.task import Task, TestSet
 from fedphm.views.site import Site
 from fedphm_cli import imports
 from fedphm_cli.launch.local import run_locally
-from fedphm_cli.launch.processes import forked, receive
+from fedphm_cli.launch.processes import FORK, forked, receive
 from fedphm_client.policy import Policy
 from fedphm_server.job import Job
 
@@ -50,7 +49,7 @@ def run_comparison(job: Job, data: Source) -> Comparison:
 
     imports.load_node()
     # Forked before the run starts any thread. They then wait for its cap and its split.
-    finished = multiprocessing.Event()
+    finished = FORK.Event()
     with forked(partial(_afterwards, job, finished, work) for work in works) as reports:
         run_locally(job, data, Site())
         finished.set()

@@ -5,7 +5,6 @@ so that all share one import, and meanwhile other processes read their data for 
 """
 
 import logging
-import multiprocessing
 import os
 import socket
 from contextlib import ExitStack
@@ -23,7 +22,7 @@ from fedphm.source import Share, Source
 from fedphm.task import Task
 from fedphm.views.site import Site
 from fedphm_cli import garbage, imports
-from fedphm_cli.launch.processes import forked, receive, warning_of_kills
+from fedphm_cli.launch.processes import FORK, forked, receive, warning_of_kills
 from fedphm_client.config import read_node_config
 from fedphm_client.snapshot import Snapshot
 from fedphm_server.dashboard.report import write_report
@@ -67,7 +66,7 @@ def run_locally(job: Job, data: Source, dashboard: Site | None, port: int = 0) -
             imports.load_node()
 
             garbage.settle()
-            all_read = multiprocessing.Event()
+            all_read = FORK.Event()
             works = (partial(_node, file, config, sock, all_read) for file in files)
             reports = nodes.enter_context(forked(works))
             nodes.enter_context(warning_of_kills(reports, [file.stem for file in files]))

@@ -16,6 +16,8 @@ from fedphm.errors import FedphmError
 log = logging.getLogger(__name__)
 
 Work = Callable[[Connection], None]
+FORK = multiprocessing.get_context("fork")
+"""An event of Python's default context would start a further process, only to clean it up."""
 
 _LEAST_WAIT = 600  # reading or training may rightly outlast a short --round-timeout
 _MOST_WAIT = 7 * 86_400
@@ -27,13 +29,13 @@ def forked(works: Iterable[Work], *, cleans_up: bool = False) -> Iterator[list[C
 
     On leaving they are killed, or asked to stop if the work `cleans_up` after itself.
     """
-    fork, processes, reports = multiprocessing.get_context("fork"), list[BaseProcess](), []
+    processes, reports = list[BaseProcess](), []
     gc.freeze()  # or a collection would copy every page that the processes share
     try:
         for work in works:
-            report, child_end = fork.Pipe(duplex=False)
+            report, child_end = FORK.Pipe(duplex=False)
             with child_end:
-                process = fork.Process(target=_child, args=(work, child_end))
+                process = FORK.Process(target=_child, args=(work, child_end))
                 process.start()
                 processes.append(process)
             reports.append(report)
