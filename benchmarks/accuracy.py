@@ -159,7 +159,7 @@ def unlike():
             for node, own in enumerate(shares(engines("FD004"), 2) + shares(engines("FD001"), 2))
         ]
         pd.concat(parts).to_parquet(mixed := folder / "mixed.parquet")
-        seeds(folder, "--data", mixed, *TREND)
+        seeds(folder, "--data", mixed, *TREND, "--cap", 125)
         for subset in ("FD004", "FD001"):
             test = Source(path=data("cmapss"), subset=subset)
             tests = [load_model(folder / str(seed)).evaluate(test) for seed in SEEDS]
@@ -187,6 +187,7 @@ def _treatments(title, cut_short):
             with scratch() as folder:
                 file = save(treat(cut_short(engines("FD004"), seed)), folder / "fleet.parquet")
                 options = ("--data", file, "--test", data("cmapss"), "--subset", "FD004")
+                options += ("--cap", 125)
                 tests.append(federate(folder / "run", *options, *TREND, "--seed", seed)["test"])
         report(name, tests)
 
