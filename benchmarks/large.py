@@ -5,7 +5,7 @@
 
 500 engines of 10,000 cycles, unless FEDPHM_BENCHMARK_ENGINES sets another number. Every figure is
 of a whole command, from launch to exit, and memory is that of its largest process. `old_training`
-takes minutes. The files need about 5 GB in the temporary folder.
+takes minutes. The files need about 5 GB in the temporary folder, and pip puts 0.1.0's Flower there.
 """
 
 import io
@@ -31,6 +31,7 @@ from fedphm.registry import parse_config
 
 ROOT = Path(__file__).parents[1]
 OLD = "f4a1ad6"
+OLD_FLOWER = "flwr==1.42.0", "grpcio-health-checking==1.81.1"
 PACKAGES = "common", "server", "client", "deploy"
 ENGINES = int(os.environ.get("FEDPHM_BENCHMARK_ENGINES", 500))
 REPEATS = 3
@@ -64,7 +65,7 @@ def new(*arguments):
 
 
 def old(*arguments):
-    paths = os.pathsep.join(str(old_release() / package) for package in PACKAGES)
+    paths = os.pathsep.join(str(old_release() / package) for package in (*PACKAGES, "flower"))
     return measured(*FEDPHM, *arguments, environment=os.environ | {"PYTHONPATH": paths})
 
 
@@ -76,6 +77,8 @@ def old_release():
     (folder := FOLDER / OLD).mkdir()
     archive = subprocess.check_output(["git", "archive", OLD, *PACKAGES], cwd=ROOT)
     subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
+    install = sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"
+    subprocess.run([*install, "--target", folder / "flower", *OLD_FLOWER], check=True)
     return folder
 
 
