@@ -121,8 +121,10 @@ class Fleet:
 
     def mean_gaps(self, at: Array) -> Array:
         """For the rows `at`: cycles from one row to the next, on average so far, and at least 1."""
-        span = self.cycle[at] - self.cycle[self.first[self.life[at]]]
-        return np.asarray(np.maximum(span / np.maximum(self.seen[at] - 1, 1), 1))
+        steps = self.seen[at] - 1
+        start = at - steps
+        span = self.cycle[at] - self.cycle[start]
+        return np.asarray(span / steps.clip(1)).clip(1)
 
     def select(self, lives: Array) -> Self:
         """The lives for which the mask `lives` is true."""
