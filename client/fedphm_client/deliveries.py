@@ -17,7 +17,7 @@ from fedphm.io.formats import FORMATS, upgrade
 from fedphm.io.model_file import MODEL_FILE, ModelFile
 from fedphm_client.config import NodeConfig
 from fedphm_client.ledger import entries
-lazy from fedphm_client.verdicts import judge
+lazy from fedphm_client.verdicts import judge  # which imports this module
 
 log = logging.getLogger(__name__)
 

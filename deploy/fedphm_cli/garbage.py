@@ -10,7 +10,10 @@ def defer() -> None:
     gc.set_threshold(200_000)
 
 
-def settle() -> None:
-    """Collect as usual from now on, but never look again at what exists."""
+def settle(*needed: object) -> None:
+    """Collect as usual from now on, but never look again at what exists.
+
+    Pass the lazy imports that are still `needed`: naming one loads it, so it settles with the rest.
+    """
     gc.freeze()
     gc.set_threshold(*_USUAL)

@@ -34,7 +34,6 @@ def node(
     """Join a federation, and train on this machine's data."""
     read_config = partial(read_node_config, config, data=data, folder=folder)
     checked = read_config()
-
     check_start(checked)
     garbage.settle()
     serve(Worker(read_config), once=once, wait=wait)

@@ -54,7 +54,7 @@ def compose_server(
     job = jobs.sharing_job(config, out, found)
     jobs.point_to_better_model(options, job)
     job.starting_point()
-    garbage.settle()
+    garbage.settle(host, local)
     with TemporaryDirectory() as scratch:
         home = Home.create(Path(scratch), ["server"])
         local.invite_shares(home, found, config.nodes, invitations)
@@ -70,7 +70,7 @@ def compose_server(
 @app.command(hidden=True)
 def compose_client(invitations: Path, log_format: Logs = LogFormat.TEXT) -> None:
     os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"  # Docker may have set a proxy
-    garbage.settle()
+    garbage.settle(serve)
     with ExitStack() as held:
         for file in sorted(invitations.glob("*.toml")):
             try:

@@ -100,9 +100,8 @@ def serve(
     site = Site.parse("--bind", bind)
     find = partial(find_inputs, model, reading, data, or_the_runs=True)
     inputs = find()
-
     if not inputs.node:  # a node's model and data may come later, but here they are mistyped
         load_model(inputs.model_file())
         inputs.source.check_exists()
-    garbage.settle()
+    garbage.settle(run)
     run(find, site)

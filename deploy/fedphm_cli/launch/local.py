@@ -64,8 +64,7 @@ def run_locally(job: Job, data: Source, dashboard: Site | None, port: int = 0) -
         files = invite_shares(home, data, config.nodes, Path(scratch))
         with forked(partial(_read_ahead, file, job.task) for file in files) as readers:
             imports.load_node()
-
-            garbage.settle()
+            garbage.settle(host)
             all_read = FORK.Event()
             works = (partial(_node, file, config, sock, all_read) for file in files)
             reports = nodes.enter_context(forked(works))
