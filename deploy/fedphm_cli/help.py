@@ -21,6 +21,8 @@ def use_plain_help() -> None:
     # Rich's boxes cramp this many options, and while Typer sees Rich it escapes plain help for it.
     typer.core.HAS_RICH = False
     typer.main.TyperArgument = _Argument  # type: ignore[attr-defined]
+    # Typer lists the arguments with the options, so Click's own list would be a second.
+    TyperCommand.format_arguments = lambda *_: None  # type: ignore[method-assign, assignment]
 
 
 class _Argument(TyperArgument):

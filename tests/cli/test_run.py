@@ -205,14 +205,20 @@ def test_help_groups_options_by_task_and_shows_each_models_default(fedphm):
     assert ("--sensors" in rul, "--sensors" in gear, "--levels" in gear) == (True, False, True)
 
 
-def test_help_lists_every_command_in_full_and_explains_arguments(fedphm):
+def test_help_lists_every_command_in_full(fedphm):
     listed = fedphm("--help").succeeds().out
     commands = typer.main.get_command(app).commands
     assert set(re.findall(r"^  ([a-z-]+)  ", listed, re.MULTILINE)) - {"--version", "--help"} == {
         name for name, command in commands.items() if not command.hidden
     }
     assert not re.search(r"\.\.\.$", listed.partition("\n")[2], re.MULTILINE)
-    assert "Your invitation file." in fedphm("node", "--help").succeeds().out
+
+
+@pytest.mark.parametrize(
+    ("command", "words"), [("node", "Your invitation file."), ("server", "coordinator's folder.")]
+)
+def test_help_explains_an_argument_once(fedphm, command, words):
+    assert fedphm(command, "--help").succeeds().out.count(words) == 1
 
 
 @pytest.mark.parametrize(

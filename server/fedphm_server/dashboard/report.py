@@ -24,7 +24,6 @@ def write_report(job: Job) -> None:
         if line := delivered_line(status):
             log.info("%s", line)
         # Its import is lazy, so a drawing library that cannot be loaded costs only the report.
-
         page = RunPage(status)
         write_atomically(folder / OPERATOR_PAGE, page.operator_page())
         write_atomically(folder / REPORT, page.report())
