@@ -47,7 +47,7 @@ check: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= fleets accuracy gear speed secure scale bad_members files sources views service large
+BENCHMARKS ?= fleets accuracy gear speed commands secure scale bad_members files sources views service large
 
 benchmark: $(READY)
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done

@@ -1,4 +1,4 @@
-"""What secure aggregation costs: whole `trend` runs with and without it, taken in turns."""
+"""What secure aggregation costs: whole runs on FD004 with and without it, taken in turns."""
 
 import os
 from statistics import median
@@ -10,18 +10,18 @@ MODES = ("--no-secure-aggregation", "--secure-aggregation")
 
 
 def table():
-    heading("Data", "Nodes", "Plain (s)", "Secure (s)", "Ratio", "Plain RMSE", "Secure RMSE")
-    for subset, nodes in (("FD004", 4), ("FD001", 4), ("FD004", 8)):
-        options = ("--data", data("cmapss"), "--subset", subset, "--nodes", nodes)
+    heading("Model", "Nodes", "Plain (s)", "Secure (s)", "Ratio", "Plain RMSE", "Secure RMSE")
+    for model, nodes in (("mlp", 4), ("trend", 4), ("trend", 8)):
+        options = ("--data", data("cmapss"), "--model", model, "--nodes", nodes)
         turns = [[run(*options, mode) for mode in MODES] for _ in range(REPEATS)]
         plain, secure = (median(turn[side]["wall"] for turn in turns) for side in (0, 1))
         errors = (each["test"]["last_cycle"]["rmse"] for each in turns[0])
-        row(subset, nodes, plain, secure, secure / plain, *errors)
+        row(model, nodes, plain, secure, secure / plain, *errors)
 
 
 def run(*options):
     with scratch() as folder:
-        return federate(folder / "run", "--model", "trend", *options)
+        return federate(folder / "run", *options)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 
 import numpy as np
 
-from benchmarks.runs import PeakMemory, data, federate, fedphm, heading, main, row, scratch
+from benchmarks.runs import PeakMemory, data, federate, heading, main, row, scratch
 from fedphm import load_model
 from fedphm.source import Share, Source
 from harness import free_port
@@ -124,41 +124,5 @@ def target():
             row(system, *reversed(min(reached, default=("not reached", "", ""))))
 
 
-def commands():
-    """The default run, plain and under secure aggregation, and the cost of starting at all."""
-    heading(
-        "Command",
-        "Seconds",
-        "With --secure-aggregation",
-        "Ratio",
-        "RMSE",
-        "RMSE, secure",
-        "Largest change in a standard deviation",
-    )
-    for model in ("mlp", "trend"):
-        with scratch() as folder:
-            options = ("--data", data("cmapss"), "--model", model)
-            pairs = [
-                [
-                    federate(folder / f"{flag}{n}", *options, flag)
-                    for flag in ("--no-secure-aggregation", "--secure-aggregation")
-                ]
-                for n in range(3)
-            ]
-            walls = [median(pair[side]["wall"] for pair in pairs) for side in (0, 1)]
-            errors = [run["test"]["last_cycle"]["rmse"] for run in pairs[0]]
-            plain, secure = (
-                load_model(folder / f"--{no}secure-aggregation0").stats for no in ("no-", "")
-            )
-            change = max(
-                abs(secure[k] / plain[k] - 1).max() for k in ("sensors/scale", "settings/scale")
-            )
-            row(f"run --model {model}", *walls, walls[1] / walls[0], *errors, f"{change:.0e}")
-    start = time.perf_counter()
-    for _ in range(10):
-        fedphm("--help")
-    row("--help", (time.perf_counter() - start) / 10, *[""] * 5)
-
-
 if __name__ == "__main__":
-    main(legacy, stock, target, commands)
+    main(legacy, stock, target)
