@@ -22,7 +22,7 @@ def use_plain_help() -> None:
     typer.core.HAS_RICH = False
     typer.main.TyperArgument = _Argument  # type: ignore[attr-defined]
     # Typer lists the arguments with the options, so Click's own list would be a second.
-    TyperCommand.format_arguments = lambda *_: None  # type: ignore[method-assign, assignment]
+    TyperCommand.format_arguments = lambda *_: None  # type: ignore[method-assign]
 
 
 class _Argument(TyperArgument):

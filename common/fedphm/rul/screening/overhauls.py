@@ -31,7 +31,8 @@ def noise_of(usual: Usual, residuals: Array) -> Array:
     """(sensors,) the standard deviation of each one's noise."""
     rows = sample_rows(len(residuals))
     noise = _PER_MEDIAN_CHANGE * median(np.abs(residuals[rows] - residuals[rows - 1]))
-    noise = np.fmax(noise, np.fmax(usual.step / 2, usual.size * _LEAST_NOISE))
+    least = np.fmax(usual.step / 2, usual.size * _LEAST_NOISE)
+    noise = np.fmax(noise, least)
     return np.asarray(np.maximum(noise, _ABOVE_ZERO).astype(np.float32))
 
 
@@ -95,7 +96,8 @@ class _Blocks:
         starts = (fleet.first + fleet.lengths % _BLOCK)[life] + position * _BLOCK
         blocks = np.add.reduce([readings.T.take(starts + row, axis=1) for row in range(_BLOCK)])
         blocks /= _BLOCK
-        opening = blocks.T[np.minimum(first + np.arange(_NEW)[:, None], len(life) - 1)]
+        earliest = first + np.arange(_NEW)[:, None]
+        opening = blocks.T[earliest.clip(max=len(life) - 1)]
         new = median(opening.reshape(_NEW, -1)).reshape(len(counts), -1)
         blocks -= np.repeat(new.T, counts, axis=1)
         blocks[np.isnan(blocks)] = 0
@@ -120,7 +122,8 @@ def _renewals(fleet: Fleet, readings: Array, blocks: _Blocks, usual_wear: float)
     worn = np.flatnonzero((size > least[life]) & (position >= _SHORTEST_LIFE - 1))
     worn = worn[position[worn] + 2 < counts[life[worn]]]
     for ahead in range(2, 6):  # keep the blocks of whose wear half has gone by then
-        later = np.minimum(worn + ahead, last[life[worn]])
+        end = last[life[worn]]
+        later = np.minimum(worn + ahead, end)
         worn = worn[np.einsum("ij,ij->i", wear[worn], wear[later]) < size[worn] ** 2 / 2]
 
     for share in _JUST_BEFORE:  # in a long life, noise alone makes many a block look worn

@@ -69,7 +69,8 @@ class Lives:
         first, last = histories.cycle[histories.first], histories.cycle[histories.last]
         follows = np.roll(last + self.left, 1) * (first >= np.roll(last, 1))  # or it restarts
         flown = self._use(histories.seconds[histories.first] - self._began("seconds"))
-        guess = np.where(self._is_later, follows, np.maximum(first - 1 - flown, 0))
+        before_flown = np.maximum(first - 1 - flown, 0)
+        guess = np.where(self._is_later, follows, before_flown)
         stated = self._began("cycle")
         origin = np.minimum(np.where(np.isnan(stated), guess, stated), first)
         late = late_origins(histories, last + self.left, self.unexplained, self.age_from)
@@ -142,7 +143,7 @@ class Lives:
         histories = self.histories
         wait = self._of_endings("seconds", index) - histories.seconds[histories.last]
         if histories.in_days:
-            return np.asarray(np.maximum(wait / DAY, 0))
+            return np.asarray(wait.clip(min=0) / DAY)
         last, following = (
             histories.cycle[histories.last],
             np.roll(histories.cycle[histories.first], -1),
@@ -150,7 +151,8 @@ class Lives:
         room = np.where(~histories.latest & (following >= last), following - last - 1, np.inf)
         stated = self._of_endings("cycle", index) - last
         until = np.where(np.isnan(stated), self._use(wait), stated)
-        return np.asarray(np.maximum(np.minimum(until, room), 0))
+        until = np.minimum(until, room)
+        return np.asarray(until.clip(min=0))
 
     def _use(self, seconds: Array) -> Array:
         """The cycles that it flies in the whole days of so long a time, at its average rate."""

@@ -69,4 +69,5 @@ def _left_by_likeness(histories: Histories, life: int) -> float:
     others = settled & (histories.life != life)
     distance = np.nansum((wear[others] - wear[histories.last[life]]) ** 2, axis=1)
     left = (histories.cycle[histories.last][histories.life] - histories.cycle)[others]
-    return float(np.median(left[np.argsort(distance)[:_NEIGHBOURS]]))
+    nearest = np.argsort(distance)[:_NEIGHBOURS]
+    return float(np.median(left[nearest]))
