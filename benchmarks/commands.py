@@ -34,7 +34,7 @@ def measured(engines):
             "predict --all-cycles": ("predict", run, data, "--all-cycles"),
             "predict --rank --explain": ("predict", run, data, "--rank", "--explain"),
             "evaluate": ("evaluate", run, "--data", data),
-            "backtest": ("backtest", run, data),
+            "backtest": ("backtest", run, "--data", data),
             "report": ("report", run, folder / "mlp", "--out", folder / "runs.html"),
         }
         seconds = {f"`{name}`": timed(partial(fedphm, *given)) for name, given in commands.items()}

@@ -24,7 +24,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks import long_lives
+from benchmarks import best_possible, long_lives
 from benchmarks.long_lives import CAP, CYCLES
 from benchmarks.runs import FEDPHM, heading, main, row
 from fedphm.registry import parse_config
@@ -83,9 +83,9 @@ def old_release():
 
 
 @cache
-def fleet(engines=ENGINES, cycles=CYCLES, *, in_service=False, suffix="parquet"):
-    path = FOLDER / f"{engines}-{cycles}-{'flying' if in_service else 'failed'}.{suffix}"
-    options = {"cycles": cycles, "seed": int(in_service), "in_service": in_service}
+def fleet(engines=ENGINES, cycles=CYCLES, *, seed=0, in_service=False, suffix="parquet"):
+    path = FOLDER / f"{engines}-{cycles}-{seed}-{'flying' if in_service else 'failed'}.{suffix}"
+    options = {"cycles": cycles, "seed": seed + in_service, "in_service": in_service}
     with ProcessPoolExecutor(1) as apart:  # a command's peak starts from this process's own
         return apart.submit(long_lives.write, path, engines, **options).result()
 
@@ -102,15 +102,11 @@ def some_model(release):
     return trained(release, fleet(24), "--cap", CAP, "--rounds", 3)[1]
 
 
-def rmse(printed, test=None, cap=CAP):
+def rmse(printed):
     """At the latest cycles of the engines in service, with truth and forecast capped."""
-    truth = (
-        pd.read_parquet(test or fleet(in_service=True), columns=["unit", "rul"])
-        .groupby("unit")
-        .last()
-    )
+    truth = pd.read_parquet(fleet(in_service=True), columns=["unit", "rul"]).groupby("unit").last()
     forecast = pd.read_csv(io.StringIO(printed), index_col="unit")
-    return float(np.sqrt(np.mean((forecast["rul"].clip(0, cap) - truth["rul"].clip(0, cap)) ** 2)))
+    return float(np.sqrt(np.mean((forecast["rul"].clip(0, CAP) - truth["rul"].clip(0, CAP)) ** 2)))
 
 
 @cache
@@ -165,12 +161,16 @@ def _round(release, data):
 
 
 def engines():
-    """Whether more data buys accuracy. Lives are as long as NASA's, and 2,000 others are tested."""
-    heading("Training engines", "seconds", "test RMSE, cap 125")
-    test = fleet(2000, 180, in_service=True)
+    """Whether more data buys accuracy, at every cycle of 2,000 other engines of the same kind."""
+    heading("Training engines", "seconds", "test RMSE, cap 125", "range over seeds")
+    test = fleet(2000, 245, seed=1)
     for count in (250, 2500, 25_000):
-        run, model = trained(new, fleet(count, 245), "--cap", 125)
-        row(count, run.seconds, rmse(new("predict", model, test).output, test, 125))
+        runs = [trained(new, fleet(count, 245), "--cap", 125, "--seed", seed) for seed in range(3)]
+        tests = [json.loads(new("evaluate", model, "--data", test).output) for _, model in runs]
+        errors = [each["all_cycles"]["rmse"] for each in tests]
+        spread = f"{min(errors):.2f} to {max(errors):.2f}"
+        row(count, median(run.seconds for run, _ in runs), float(np.mean(errors)), spread)
+    row("the best possible", "", best_possible.rmse(test, 125), "")
 
 
 def predicting():
