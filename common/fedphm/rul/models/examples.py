@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from fedphm.learning.network import Network
     from fedphm.rul.models.base import RulModel
 
+_MOST_TRAINED = 65_536  # rows in a round, drawn afresh each time
 _MOST_VALIDATED = 8192  # rows, evenly spaced
-
 _MOST_WITHHELD = 250_000  # rows of the lives that those are taken from
 _FEWEST_FAILURES = 10  # among those lives, however long they are
 
@@ -54,7 +54,11 @@ class FleetExamples(Examples):
         self.rows = len(self.training.cycle)
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        return self._encoded
+        inputs, targets = self._encoded
+        if self.rows <= _MOST_TRAINED:
+            return inputs, targets
+        drawn = rng.choice(self.rows, _MOST_TRAINED, replace=False)
+        return inputs[drawn], targets[drawn]
 
     @cached_property
     def _encoded(self) -> tuple[Array, Array]:

@@ -1,11 +1,12 @@
-"""What the trend model trains on in a round."""
+"""What a model trains on in a round."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engines import by_hand
+from engines import by_hand, examples, prepare, training_fleet
+from fedphm.rul.data.simulator.records import simulate_records
 from fedphm.rul.models.trend.augmentation import vary_records, vary_signals
 from fedphm.rul.models.trend.features import Features
 from fedphm.rul.models.trend.wear import Wear
@@ -67,3 +68,14 @@ def test_varied_health_still_reaches_zero_at_failure():
     varied = vary_signals(wear, np.random.default_rng(0), (0.1, 0.5))
     assert not varied.sensors[varied.last].any()
     assert np.log(varied.sensors[varied.first]).std() == pytest.approx(0.1, abs=0.03)
+
+
+def test_the_papers_network_meets_other_rows_of_a_large_fleet_in_each_round(tmp_path):
+    simulate_records(engines=500, seed=0).train.to_parquet(tmp_path / "fleet.parquet")
+    fleet = training_fleet(tmp_path / "fleet.parquet")
+    node = examples(fleet, prepare([fleet])[0])
+    first, second = (
+        {row.tobytes() for row in np.hstack(node.draw(np.random.default_rng(seed)))}
+        for seed in (0, 1)
+    )
+    assert len(first) == len(second) == 65_536 < len(first | second) <= node.rows
